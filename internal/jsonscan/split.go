@@ -1,0 +1,123 @@
+package jsonscan
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math/bits"
+)
+
+// Split visits the records of a request's body. With lines, each line that is not blank is a
+// record. Otherwise the body is values in a row, and the items of a top-level array are records.
+//
+// It finds boundaries and does not check what lies between them, so that one bad record need not
+// fail its neighbours. It returns an error only where it cannot tell where a record ends.
+func Split(body []byte, lines bool, visit func(record []byte)) error {
+	body = bytes.TrimPrefix(body, []byte("\xef\xbb\xbf"))
+	if lines {
+		splitLines(body, visit)
+		return nil
+	}
+	for i := Space(body, 0); i < len(body); i = Space(body, i) {
+		if body[i] == '[' {
+			i = splitArray(body, i, visit)
+		} else {
+			i = splitOne(body, i, visit)
+		}
+		if i < 0 {
+			return explain(body, ^i)
+		}
+	}
+	return nil
+}
+
+func splitLines(body []byte, visit func([]byte)) {
+	for i := Space(body, 0); i < len(body); i = Space(body, i) {
+		end := len(body)
+		if n := bytes.IndexByte(body[i:], '\n'); n >= 0 {
+			end = i + n
+		}
+		for Space(body[:end], end-1) == end {
+			end--
+		}
+		visit(body[i:end:end])
+		i = end
+	}
+}
+
+func splitArray(body []byte, i int, visit func([]byte)) int {
+	i, more := Open(body, i, ']')
+	for more {
+		if i = splitOne(body, i, visit); i < 0 {
+			return i
+		}
+		i, more = Next(body, i, ']')
+	}
+	return i
+}
+
+func splitOne(body []byte, start int, visit func([]byte)) int {
+	end := start
+	switch At(body, start) {
+	case '{', '[':
+		end = closing(body, start)
+	case '"':
+		for end++; end < len(body) && body[end] != '"'; end++ {
+			if body[end] == '\\' {
+				end++
+			}
+		}
+		end++
+	default:
+		for end < len(body) && !delimiters[body[end]] {
+			end++
+		}
+	}
+	if end == start || end > len(body) {
+		// A full check fails at the first real fault, which may be long before the body's end.
+		return Value(body, start, 0)
+	}
+	visit(body[start:end:end])
+	return end
+}
+
+var delimiters = [256]bool{' ': true, '\n': true, '\r': true, '\t': true, ',': true, '"': true, '[': true, ']': true, '{': true, '}': true}
+
+// closing returns the end of the array or object at b[i], or more than len(b) if it has none. It
+// reads eight bytes at a time, and stops only at brackets and backslashes: whether one lies in a
+// string is told by the parity of the quotes before it.
+func closing(b []byte, i int) int {
+	var quotes uint64
+	for depth := 0; i < len(b); {
+		var w uint64
+		if i+8 <= len(b) {
+			w = binary.LittleEndian.Uint64(b[i:])
+		} else {
+			var tail [8]byte
+			copy(tail[:], b[i:])
+			w = binary.LittleEndian.Uint64(tail[:])
+		}
+		q := ^((w&lows ^ '"'*ones) + lows | w) & highs
+		folded := w&lows | 0x20*ones // [ \ ] become { | }, which are 0x7b to 0x7d
+		stops := (folded + 5*ones) &^ (folded + 2*ones) &^ w & highs
+		if stops == 0 {
+			quotes ^= q
+			i += 8
+			continue
+		}
+		quotes ^= q & (stops ^ (stops - 1))
+		i += bits.TrailingZeros64(stops)>>3 + 1
+		switch c := b[i-1]; {
+		case bits.OnesCount64(quotes)&1 == 1:
+			if c == '\\' {
+				i++
+			}
+		case c|0x20 == '{':
+			depth++
+		case c|0x20 == '}':
+			if depth--; depth == 0 {
+				return i
+			}
+		}
+	}
+	return len(b) + 1
+}
