@@ -1,0 +1,156 @@
+package gateways
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"time"
+
+	"headgate/protocol"
+)
+
+// commitTimeout bounds one attempt at a commit. It is long, since nobody is waiting for a reply
+// and a batch that timed out would only be sent again.
+const commitTimeout = time.Minute
+
+// take commits one pull.
+func (r *runner) take(ctx context.Context, p *protocol.Pull) error {
+	if err := r.status.awaitResume(ctx); err != nil {
+		return err
+	}
+	next := r.committed
+	if p.Version != "" {
+		next.Version = p.Version
+	}
+	moved := p.Position != nil && !bytes.Equal(p.Position, next.Position)
+	if moved {
+		next.Position = bytes.Clone(p.Position)
+	}
+	progress := moved || len(p.Events) > 0
+	if progress {
+		events, err := r.reshape(ctx, p.Events)
+		if err != nil {
+			return err
+		}
+		next.Events += int64(len(p.Events))
+		if err := r.commit(ctx, next, events, r.changes()); err != nil {
+			return err
+		}
+	}
+	r.status.showLag(p.Lag)
+	r.status.clear(progress)
+	return nil
+}
+
+// reshape opens the events' envelopes and applies the steps.
+func (r *runner) reshape(ctx context.Context, pulled []protocol.Event) ([]protocol.Event, error) {
+	events := r.batch.copy(pulled)
+	if r.spec.Envelope != protocol.NoEnvelope {
+		m := r.metadata
+		events, _ = protocol.Unwrap(&m, events)
+	}
+	if len(r.spec.Steps) == 0 || len(events) == 0 {
+		return events, nil
+	}
+	events, err := r.chain.Apply(ctx, r.batch.shaped[:0], events)
+	r.batch.shaped = events
+	return events, err
+}
+
+// flush commits what the stateful steps release.
+func (r *runner) flush(ctx context.Context, idle time.Duration, last bool) error {
+	for {
+		events, more, err := r.chain.Flush(r.batch.shaped[:0], idle, last)
+		if err != nil {
+			return err
+		}
+		r.batch.shaped = events
+		if changes := r.changes(); len(events) > 0 || len(changes) > 0 {
+			if err := r.commit(ctx, r.committed, events, changes); err != nil {
+				return err
+			}
+			r.status.clear(true)
+		}
+		if !more {
+			return nil
+		}
+	}
+}
+
+func (r *runner) changes() []protocol.StateWrite {
+	if !r.chain.Stateful() {
+		return nil
+	}
+	return r.chain.Changes()
+}
+
+// commit writes events, the steps' changes and the next checkpoint, all or none.
+func (r *runner) commit(ctx context.Context, next checkpoint, events []protocol.Event, changes []protocol.StateWrite) error {
+	writes, err := r.store.writes(&next, changes)
+	if err != nil {
+		return err
+	}
+	report, err := r.submit(ctx, r.request(events, writes))
+	if err != nil {
+		return err
+	}
+	next.DeadLetters += int64(report.Skipped)
+	r.committed = next
+	r.status.show(&next)
+	if report.Skipped == 0 {
+		return nil
+	}
+	r.log.Warn("events became dead letters", "count", report.Skipped, "request", report.ID, "version", next.Version)
+	// How many were invalid is known only from the report, so the count has a commit of its own.
+	// Should that fail, the next one carries it.
+	writes, err = r.store.writes(&next, nil)
+	count := r.request(nil, writes)
+	r.engine.Submit(context.WithoutCancel(ctx), &count)
+	return err
+}
+
+func (r *runner) request(events []protocol.Event, writes []protocol.StateWrite) protocol.Request {
+	m := r.metadata
+	m.Envelope = protocol.NoEnvelope
+	return protocol.Request{Metadata: m, Events: events, State: writes, Timeout: commitTimeout}
+}
+
+// submit sends a request until it is committed. It repeats it only while it certainly is not.
+func (r *runner) submit(ctx context.Context, request protocol.Request) (*protocol.Report, error) {
+	for {
+		attempt := request
+		r.uncertain = true
+		report := r.engine.Submit(ctx, &attempt)
+		if attempt.Retained || report.Outcome == protocol.Unknown {
+			r.batch = batch{}
+			request.Events = append([]protocol.Event(nil), request.Events...)
+		}
+		switch report.Outcome {
+		case protocol.Produced, protocol.Partial:
+			r.uncertain = false
+			return report, nil
+		case protocol.Unknown:
+			return nil, causeOf(report)
+		}
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+		if err := r.status.stall(ctx, causeOf(report)); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// causeOf explains a report that is not a success. What it says of a single record may quote
+// that record, so only the code of such a problem is used.
+func causeOf(report *protocol.Report) error {
+	for i := range report.Errors {
+		if p := &report.Errors[i]; p.Record == nil {
+			return fmt.Errorf("%s: %w", p.Code, p)
+		}
+	}
+	if len(report.Errors) > 0 {
+		return fmt.Errorf("%s: see the request %s", report.Errors[0].Code, report.ID)
+	}
+	return fmt.Errorf("the batch's outcome was %s", report.Outcome)
+}

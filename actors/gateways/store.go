@@ -1,0 +1,71 @@
+package gateways
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"headgate/protocol"
+)
+
+// checkpoint is what a gateway commits with each batch.
+type checkpoint struct {
+	Kind        string `json:"kind"`
+	Position    []byte `json:"position,omitempty"`
+	Version     string `json:"version,omitempty"`
+	Events      int64  `json:"events"`
+	DeadLetters int64  `json:"dead_letters"`
+	// Settled is what DeadLetters was when the gateway last finished.
+	Settled int64 `json:"settled"`
+}
+
+// store lays out one gateway's durable state. A gateway's name holds no slash.
+//
+//	gateway/NAME/checkpoint   the checkpoint, as JSON
+//	gateway/NAME/fence        written only to wait for earlier commits
+//	gateway/NAME/steps/...    the keys of its steps
+//
+// As a [protocol.State] it shows only the last of these, without their prefix.
+type store struct {
+	state             protocol.State
+	key, fence, steps []byte
+}
+
+func newStore(state protocol.State, name string) *store {
+	root := "gateway/" + name + "/"
+	return &store{state, []byte(root + "checkpoint"), []byte(root + "fence"), []byte(root + "steps/")}
+}
+
+func (s *store) load() (checkpoint, error) {
+	var c checkpoint
+	text, err := s.state.Get(s.key)
+	if err == nil && text != nil {
+		err = json.Unmarshal(text, &c)
+	}
+	if err != nil {
+		return c, fmt.Errorf("read the gateway's position: %w", err)
+	}
+	return c, nil
+}
+
+// writes returns the part of a commit that saves c and the steps' changes.
+func (s *store) writes(c *checkpoint, changes []protocol.StateWrite) ([]protocol.StateWrite, error) {
+	writes := make([]protocol.StateWrite, 0, len(changes)+1)
+	for _, w := range changes {
+		writes = append(writes, protocol.StateWrite{Key: slices.Concat(s.steps, w.Key), Value: w.Value})
+	}
+	text, err := json.Marshal(c)
+	return append(writes, protocol.StateWrite{Key: s.key, Value: text}), err
+}
+
+func (s *store) Get(key []byte) ([]byte, error) { return s.state.Get(slices.Concat(s.steps, key)) }
+
+func (s *store) Scan(from, to []byte, visit func(key, value []byte) bool) error {
+	end := slices.Concat(s.steps, to)
+	if to == nil {
+		end[len(end)-1]++
+	}
+	return s.state.Scan(slices.Concat(s.steps, from), end, func(key, value []byte) bool {
+		return visit(key[len(s.steps):], value)
+	})
+}
