@@ -1,0 +1,66 @@
+PKGS ?= ./...
+KAFKA_PORT ?= 9092
+KAFKA_DIR ?= .cache/kafka
+
+GOLANGCI_VERSION := v2.15.0
+GOLANGCI := bin/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
+RIG := go run ./tests/rig/cmd/rig
+
+# The files of one kind that git tracks or would track.
+sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
+
+.PHONY: help run build test lint lint-go lint-shell lint-python lint-java tools kafka bench
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-8s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+run: build ## Serve the example schemas on 127.0.0.1:8080, with no other server
+	@echo 'From another terminal, send a record and read it back:'
+	@echo
+	@echo "  curl http://127.0.0.1:8080/v1/ingest/orders -d '{\"id\":\"order-1\",\"customer\":\"ada\",\"total\":42.5}'"
+	@echo '  curl http://127.0.0.1:8080/v1/streams/orders/records'
+	@echo
+	@bin/headgate serve --listen 127.0.0.1:8080 --schemas examples/schemas
+
+build: ## Build bin/headgate
+	CGO_ENABLED=0 go build -o bin/headgate ./cmd/headgate
+
+# Never from the test cache: it cannot see the binary and servers that tests start.
+test: ## Run the tests; those that need a missing server are skipped (PKGS)
+	go test -race -count=1 -shuffle=on $(PKGS)
+
+lint: lint-go $(if $(filter ./...,$(PKGS)),lint-shell lint-python lint-java) ## Lint every language, or the Go in PKGS
+
+# go vet's analyzers are among golangci-lint's.
+lint-go: $(GOLANGCI)
+	$(GOLANGCI) run $(PKGS)
+
+lint-shell:
+	shellcheck .ci/run $(call sources,'*.sh')
+
+lint-python:
+	@set -e; files='$(call sources,'*.py')'; [ -n "$$files" ] || exit 0; \
+	python=$$($(RIG) python); set -x; \
+	"$$python" -m ruff check --cache-dir .cache/ruff $$files; \
+	"$$python" -m ruff format --check --cache-dir .cache/ruff $$files; \
+	"$$python" -m mypy --cache-dir .cache/mypy --ignore-missing-imports --check-untyped-defs --explicit-package-bases $$files
+
+lint-java:
+	@set -e; files='$(call sources,'*.java')'; [ -n "$$files" ] || exit 0; \
+	classpath=$$($(RIG) classpath $$(grep -hv '^#' .ci/needs/*.maven)); \
+	for file in $$files; do \
+		echo "javac -Xlint $$file"; \
+		javac -Xlint:all,-path,-classfile -Werror -proc:none -d .cache/classes -cp "$$classpath" -sourcepath "$$(dirname "$$file")" "$$file"; \
+	done
+
+tools: $(GOLANGCI)
+
+$(GOLANGCI):
+	GOBIN=$(abspath $(@D)) CGO_ENABLED=0 go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
+
+kafka: ## Run a one-node Apache Kafka; needs Java 17 and Maven (KAFKA_PORT, KAFKA_DIR)
+	@go build -o bin/rig ./tests/rig/cmd/rig
+	@exec bin/rig kafka '$(KAFKA_PORT)' '$(KAFKA_DIR)'
+
+bench: ## Run the benchmark
+	go run ./tests/bench
