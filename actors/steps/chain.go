@@ -1,0 +1,162 @@
+// Package steps reshapes events on their way through an ingestor or a gateway. It has the built-in
+// steps, and the [Chain] that runs a list of steps as one.
+package steps
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"headgate/internal/jsonscan"
+	"headgate/protocol"
+)
+
+// maxSteps is the longest chain. It leaves a new event enough ttl to pass two of them.
+const maxSteps = 100
+
+// Chain runs steps in order. It lowers each event's ttl at each step, and lets events that have
+// failed or are bound for another stream pass by, in their place. Unless it is [Chain.Stateful],
+// it serves many requests at once.
+type Chain struct {
+	links    []link
+	stateful bool
+}
+
+var _ protocol.StatefulStep = (*Chain)(nil)
+
+type link struct {
+	name   string // the source of its failures
+	step   protocol.Step
+	prefix string // of its state's keys, if it has state
+}
+
+// Compile makes a chain. Its error joins a [protocol.Problem] for each fault, with a path such as
+// steps[0].set.path.
+func Compile(env protocol.Env, kinds map[string]protocol.StepKind, specs []protocol.StepSpec) (*Chain, error) {
+	if len(specs) > maxSteps {
+		return nil, protocol.OptionError("steps", "has %d steps, and the most is %d", len(specs), maxSteps)
+	}
+	c := &Chain{}
+	var errs []error
+	seen := map[string]int{}
+	for i, spec := range specs {
+		at := fmt.Sprintf("steps[%d]", i)
+		if len(spec) != 1 {
+			errs = append(errs, protocol.OptionError(at, "a step has exactly one key, its kind; this one has %d", len(spec)))
+			continue
+		}
+		for kind, options := range spec {
+			if kinds[kind] == nil {
+				known := strings.Join(slices.Sorted(maps.Keys(kinds)), ", ")
+				errs = append(errs, protocol.OptionError(at, "%.64q is not a kind of step: use one of %s", kind, known))
+				continue
+			}
+			l := link{name: at + "." + kind}
+			var err error
+			if l.step, err = kinds[kind](env, options); err != nil {
+				errs = append(errs, protocol.OptionsAt(l.name, err))
+			}
+			if _, ok := l.step.(protocol.StatefulStep); ok {
+				// Counting by kind lets other steps come and go while this one keeps its state.
+				l.prefix, c.stateful = fmt.Sprintf("%s/%d/", kind, seen[kind]), true
+				seen[kind]++
+			}
+			c.links = append(c.links, l)
+		}
+	}
+	if errs != nil {
+		return nil, errors.Join(errs...)
+	}
+	return c, nil
+}
+
+// Stateful reports whether some step remembers earlier events.
+func (c *Chain) Stateful() bool { return c.stateful }
+
+// Apply implements [protocol.Step]. It leaves the items of events as they are. Steps see the
+// metadata that [WithMetadata] put in ctx, and stop when ctx ends.
+func (c *Chain) Apply(ctx context.Context, out, events []protocol.Event) ([]protocol.Event, error) {
+	start := len(out)
+	out = append(out, events...)
+	if len(c.links) == 0 {
+		return out, nil
+	}
+	b := newBatch(ctx, events)
+	for i := range events {
+		if e := &out[start+i]; b.takes(e) && len(e.Data) > 0 {
+			if err := jsonscan.Check(e.Data); err != nil {
+				e.Fail(c.links[0].name, protocol.AsProblem(err, protocol.CodeInvalidJSON))
+			}
+		}
+	}
+	result, err := b.run(c.links, out[start:])
+	return append(out[:start], result...), err
+}
+
+// Restore implements [protocol.StatefulStep].
+func (c *Chain) Restore(state protocol.State) error {
+	for _, l := range c.links {
+		if step, ok := l.step.(protocol.StatefulStep); ok {
+			if err := step.Restore(prefixed{state, l.prefix}); err != nil {
+				return fmt.Errorf("%s: %w", l.name, err)
+			}
+		}
+	}
+	return nil
+}
+
+// Flush implements [protocol.StatefulStep]. What a step lets go passes the steps after it, which
+// are not flushed until it has no more.
+func (c *Chain) Flush(out []protocol.Event, idle time.Duration, last bool) ([]protocol.Event, bool, error) {
+	for i, l := range c.links {
+		step, ok := l.step.(protocol.StatefulStep)
+		if !ok {
+			continue
+		}
+		events, more, err := step.Flush(nil, idle, last)
+		if err != nil {
+			return nil, false, fmt.Errorf("%s: %w", l.name, err)
+		}
+		if events, err = newBatch(context.Background(), events).run(c.links[i+1:], events); err != nil {
+			return nil, false, err
+		}
+		if out = append(out, events...); more {
+			return out, true, nil
+		}
+	}
+	return out, false, nil
+}
+
+// Changes implements [protocol.StatefulStep].
+func (c *Chain) Changes() (writes []protocol.StateWrite) {
+	for _, l := range c.links {
+		if step, ok := l.step.(protocol.StatefulStep); ok {
+			for _, w := range step.Changes() {
+				writes = append(writes, protocol.StateWrite{Key: append([]byte(l.prefix), w.Key...), Value: w.Value})
+			}
+		}
+	}
+	return writes
+}
+
+// prefixed is the part of a state whose keys start with a prefix, which ends in "/".
+type prefixed struct {
+	state  protocol.State
+	prefix string
+}
+
+func (p prefixed) key(key []byte) []byte { return append([]byte(p.prefix), key...) }
+
+func (p prefixed) Get(key []byte) ([]byte, error) { return p.state.Get(p.key(key)) }
+
+func (p prefixed) Scan(from, to []byte, visit func(key, value []byte) bool) error {
+	end := p.key(to)
+	if to == nil {
+		end[len(end)-1]++
+	}
+	return p.state.Scan(p.key(from), end, func(key, value []byte) bool { return visit(key[len(p.prefix):], value) })
+}
