@@ -95,7 +95,7 @@ func override[T any](into, value *T) {
 type Limits struct {
 	// MaxBody bounds a body, as sent and after decompression. The default is 16 MiB.
 	MaxBody protocol.Size `json:"max_body_bytes,omitempty"`
-	// MaxRecords bounds the records of one request. The default is 500,000.
+	// MaxRecords bounds the records of one request. The default is 250,000.
 	MaxRecords int `json:"max_records,omitempty"`
 	// MaxHeader bounds a request's first line and headers. The default is 64 KiB.
 	MaxHeader protocol.Size `json:"max_header_bytes,omitempty"`
@@ -138,7 +138,7 @@ func (l Limits) Check() error {
 func (l Limits) withDefaults() Limits {
 	return Limits{
 		MaxBody:      cmp.Or(l.MaxBody, 16<<20),
-		MaxRecords:   cmp.Or(l.MaxRecords, 500_000),
+		MaxRecords:   cmp.Or(l.MaxRecords, 250_000),
 		MaxHeader:    cmp.Or(l.MaxHeader, 64<<10),
 		MaxMeta:      cmp.Or(l.MaxMeta, 8<<10),
 		MaxTimeout:   cmp.Or(l.MaxTimeout, protocol.Duration(5*time.Minute)),

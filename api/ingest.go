@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 	"unsafe"
 
 	"github.com/cespare/xxhash/v2"
@@ -55,7 +56,7 @@ func (d *Door) send(c *gin.Context, dryRun bool) {
 
 // writeReport has a deadline because a preview can be as large as its request.
 func (d *Door) writeReport(c *gin.Context, report *protocol.Report) {
-	d.extendWriteDeadline(c)
+	setWriteDeadline(c.Writer, time.Now().Add(time.Duration(d.limits.WriteTimeout)))
 	writeJSON(c, Status(report), report)
 }
 

@@ -13,6 +13,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"headgate/internal/nearmiss"
 	"headgate/protocol"
 )
 
@@ -168,7 +169,7 @@ func (m *metadataReader) read(kind, name, value, metaPrefix string) *Refusal {
 		for _, f := range fields {
 			known = append(known, f.name(kind))
 		}
-		return refuse(codeUnknownMetadata, "the %s %.64q is not one of %s, %sNAME", kind, name, strings.Join(known, ", "), metaPrefix)
+		return refuse(codeUnknownMetadata, "unknown %s %.64q; %s; free metadata goes in %sNAME", kind, name, nearmiss.Hint(name, known), metaPrefix)
 	}
 	if err != nil {
 		return refuse(codeBadMetadata, "the %s %.150s: %v", kind, name, err)

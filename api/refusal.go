@@ -1,6 +1,7 @@
 package api
 
 import (
+	"errors"
 	"net/http"
 	"slices"
 
@@ -121,6 +122,9 @@ func refuse(code, format string, args ...any) *Refusal {
 
 // refusalOf explains an error of the engine. One that is not a problem is the server's own.
 func refusalOf(err error) *Refusal {
+	if refusal, ok := errors.AsType[*Refusal](err); ok {
+		return refusal
+	}
 	p := protocol.AsProblem(err, protocol.CodeInternal)
 	return &Refusal{statusOfCode(p.Code), p}
 }
@@ -132,27 +136,21 @@ type errorBody struct {
 }
 
 // Write sends the refusal in the shape of /v1.
-func (r *Refusal) Write(c *gin.Context) {
-	body := errorBody{Errors: []protocol.Problem{r.Problem}}
-	if r.Status < http.StatusInternalServerError && r.Status != http.StatusNotFound {
-		body.Outcome = protocol.Refused
-	}
-	writeJSON(c, r.Status, body)
-}
+func (r *Refusal) Write(c *gin.Context) { writeErrors(c, r.Status, []protocol.Problem{r.Problem}) }
 
 // fail answers with every problem that err joins. The first decides the status.
 func fail(c *gin.Context, err error) {
-	problems := appendProblems(nil, err)
-	writeJSON(c, statusOfCode(problems[0].Code), errorBody{Errors: problems})
+	var problems []protocol.Problem
+	for _, cause := range protocol.Causes(err) {
+		problems = append(problems, refusalOf(cause).Problem)
+	}
+	writeErrors(c, statusOfCode(problems[0].Code), problems)
 }
 
-func appendProblems(problems []protocol.Problem, err error) []protocol.Problem {
-	joined, ok := err.(interface{ Unwrap() []error })
-	if !ok {
-		return append(problems, refusalOf(err).Problem)
+func writeErrors(c *gin.Context, status int, problems []protocol.Problem) {
+	body := errorBody{Errors: problems}
+	if status < http.StatusInternalServerError && status != http.StatusNotFound {
+		body.Outcome = protocol.Refused
 	}
-	for _, err := range joined.Unwrap() {
-		problems = appendProblems(problems, err)
-	}
-	return problems
+	writeJSON(c, status, body)
 }

@@ -1,16 +1,75 @@
 package api
 
 import (
-	"time"
+	_ "embed"
+	"net/http"
+	"sync"
 
 	"github.com/gin-gonic/gin"
+	"github.com/goccy/go-yaml"
 )
 
 func (d *Door) mount() {
-	d.router.POST("/v1/ingest/:stream", d.ingest)
-	d.router.POST("/v1/validate/:stream", d.validate)
+	r := d.router
+	for _, method := range []string{http.MethodPost, http.MethodDelete} {
+		r.Handle(method, "/v1/ingest", d.ingest)
+		r.Handle(method, "/v1/ingest/:stream", d.ingest)
+		r.Handle(method, "/v1/validate", d.validate)
+		r.Handle(method, "/v1/validate/:stream", d.validate)
+	}
+
+	r.GET("/v1/requests", d.handle(d.listRequests))
+	r.GET("/v1/requests/:id", d.handle(d.getRequest))
+	r.GET("/v1/watch", d.handle(d.watch))
+	r.GET("/v1/streams", d.handle(d.listStreams))
+	r.GET("/v1/streams/:stream/records", d.handle(d.readRecords))
+
+	r.GET("/v1/dead-letters", d.handle(d.listDeadLetters))
+	r.POST("/v1/dead-letters/replay", d.handle(d.replayDeadLetters))
+	r.DELETE("/v1/dead-letters", d.handle(d.dropDeadLetters))
+
+	r.GET("/v1/ingestors", d.handle(d.listIngestors))
+	r.GET("/v1/ingestors/:name", d.handle(d.getIngestor))
+	r.PUT("/v1/ingestors/:name", d.handle(d.putIngestor))
+	r.DELETE("/v1/ingestors/:name", d.handle(d.deleteIngestor))
+
+	r.GET("/v1/status", d.handle(d.status))
+	r.GET("/v1/transports", d.handle(d.listTransports))
+	r.GET("/v1/gateways", d.handle(d.listGateways))
+	r.POST("/v1/gateways/:name/pause", d.handle(d.controlGateway(Gateways.Pause)))
+	r.POST("/v1/gateways/:name/resume", d.handle(d.controlGateway(Gateways.Resume)))
+	r.POST("/v1/drain", d.handle(d.drain))
+
+	// These tell nothing of any stream, and probes have no token.
+	for _, method := range []string{http.MethodGet, http.MethodHead} {
+		r.Handle(method, "/healthz", alive)
+		r.Handle(method, "/readyz", d.ready)
+	}
+	r.GET("/openapi.json", describe)
 }
 
-func (d *Door) extendWriteDeadline(c *gin.Context) {
-	setWriteDeadline(c.Writer, time.Now().Add(time.Duration(d.limits.WriteTimeout)))
+// handle authenticates a call, and answers for a handler that returns an error.
+func (d *Door) handle(handler func(*call) error) gin.HandlerFunc {
+	return func(c *gin.Context) {
+		caller, refusal := d.Authenticate(c)
+		if refusal != nil {
+			refusal.Write(c)
+		} else if err := handler(newCall(c, caller)); err != nil {
+			fail(c, err)
+		}
+	}
+}
+
+//go:embed openapi.yaml
+var openAPIYAML []byte
+
+var openAPIJSON = sync.OnceValues(func() ([]byte, error) { return yaml.YAMLToJSON(openAPIYAML) })
+
+func describe(c *gin.Context) {
+	text, err := openAPIJSON()
+	if err != nil {
+		fail(c, err)
+		return
+	}
+	writeText(c, http.StatusOK, text)
 }

@@ -103,6 +103,8 @@ func unwrap(r *protocol.Request) (u unwrapped) {
 	for i := range r.Events {
 		r.Events[i].Index = int32(i)
 	}
+	r.Events, u.skipped = protocol.Unwrap(&r.Metadata, r.Events)
+	r.Envelope = protocol.NoEnvelope
 	u.places = make([]int, len(r.Events))
 	for i := range r.Events {
 		u.places[i], r.Events[i].Index = int(r.Events[i].Index), int32(i)

@@ -29,7 +29,7 @@ type ReadOptions struct {
 type Record struct {
 	Partition int32             `json:"partition"`
 	Offset    int64             `json:"offset"`
-	Timestamp time.Time         `json:"timestamp"`
+	Timestamp int64             `json:"timestamp"` // Unix milliseconds
 	Key       *string           `json:"key"`
 	Headers   map[string]string `json:"headers"`
 	Value     json.RawMessage   `json:"value"` // null for a tombstone
