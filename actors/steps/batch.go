@@ -4,13 +4,14 @@ import (
 	"context"
 	"fmt"
 
+	"headgate/actors/steps/internal/option"
 	"headgate/protocol"
 )
 
 // The codes of the failures that built-in steps record.
 const (
-	CodeStepFailed = "step_failed" // the step cannot be done on this event
-	CodeStepLimit  = "step_limit"  // the step would take too much work or memory
+	CodeStepFailed = option.CodeStepFailed // the step cannot be done on this event
+	CodeStepLimit  = "step_limit"          // the step would take too much work or memory
 )
 
 // A batch may grow to baseRoom plus growthFactor times its size, over all its steps.
@@ -143,4 +144,8 @@ func (b *batch) problem(err error) protocol.Problem {
 	p := protocol.AsProblem(err, CodeStepFailed)
 	p.Message = b.source + ": " + p.Message
 	return p
+}
+
+func problemAt(path protocol.Path, err error) error {
+	return option.ProblemAt(CodeStepFailed, path, err)
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strconv"
 
+	"headgate/actors/steps/internal/option"
+	"headgate/actors/steps/sessionize"
 	"headgate/internal/jsonedit"
 	"headgate/internal/jsonscan"
 	"headgate/protocol"
@@ -13,13 +15,14 @@ import (
 // Builtin returns a new map of the built-in kinds of step, to which a program may add its own.
 func Builtin() map[string]protocol.StepKind {
 	return map[string]protocol.StepKind{
-		"filter": newFilter,
-		"set":    newSet,
-		"copy":   newCopy,
-		"delete": newDelete,
-		"tag":    newTag,
-		"split":  newSplit,
-		"clone":  newClone,
+		"filter":     newFilter,
+		"set":        newSet,
+		"copy":       newCopy,
+		"delete":     newDelete,
+		"tag":        newTag,
+		"split":      newSplit,
+		"clone":      newClone,
+		"sessionize": sessionize.New,
 	}
 }
 
@@ -27,7 +30,7 @@ func newFilter(_ protocol.Env, options protocol.Options) (protocol.Step, error) 
 	var o struct {
 		Expr string `json:"expr"`
 	}
-	if err := decode(options, &o.Expr, &o); err != nil {
+	if err := option.Decode(options, &o.Expr, &o); err != nil {
 		return nil, err
 	}
 	test, err := compileCondition("", o.Expr)
@@ -51,7 +54,7 @@ func newSet(_ protocol.Env, options protocol.Options) (protocol.Step, error) {
 	if err := options.Decode(&o); err != nil {
 		return nil, err
 	}
-	path, err := parsePath("path", o.Path, protocol.Path.CheckSet)
+	path, err := option.Path("path", o.Path, protocol.Path.CheckSet)
 	if (o.Value == nil) == (o.Expr == "") {
 		return nil, errors.Join(err, errors.New("give either value or expr"))
 	}
@@ -76,8 +79,8 @@ func newCopy(_ protocol.Env, options protocol.Options) (protocol.Step, error) {
 	if err := options.Decode(&o); err != nil {
 		return nil, err
 	}
-	from, fromErr := parsePath("from", o.From, nil)
-	to, toErr := parsePath("to", o.To, protocol.Path.CheckSet)
+	from, fromErr := option.Path("from", o.From, nil)
+	to, toErr := option.Path("to", o.To, protocol.Path.CheckSet)
 	return putting(to, func(b *batch, e *protocol.Event) ([]byte, error) {
 		value, ok := e.Lookup(from, b.metadata)
 		if !ok {
@@ -120,7 +123,7 @@ func newDelete(_ protocol.Env, options protocol.Options) (protocol.Step, error) 
 	var o struct {
 		Path protocol.Paths `json:"path"`
 	}
-	if err := decode(options, &o.Path, &o); err != nil {
+	if err := option.Decode(options, &o.Path, &o); err != nil {
 		return nil, err
 	}
 	if len(o.Path) == 0 || len(o.Path) > maxSteps {
@@ -128,7 +131,7 @@ func newDelete(_ protocol.Env, options protocol.Options) (protocol.Step, error) 
 	}
 	paths, errs := make([]protocol.Path, len(o.Path)), make([]error, len(o.Path))
 	for i, text := range o.Path {
-		paths[i], errs[i] = parsePath("", text, protocol.Path.CheckDelete)
+		paths[i], errs[i] = option.Path("", text, protocol.Path.CheckDelete)
 	}
 	return inPlace(func(b *batch, out []protocol.Event, e *protocol.Event) ([]protocol.Event, error) {
 		for _, path := range paths {
@@ -145,7 +148,7 @@ func newTag(_ protocol.Env, options protocol.Options) (protocol.Step, error) {
 		Tags protocol.Paths `json:"tags"`
 		When string         `json:"when"`
 	}
-	if err := decode(options, &o.Tags, &o); err != nil {
+	if err := option.Decode(options, &o.Tags, &o); err != nil {
 		return nil, err
 	}
 	if len(o.Tags) == 0 || len(o.Tags) > maxSteps {
@@ -169,11 +172,11 @@ func newSplit(_ protocol.Env, options protocol.Options) (protocol.Step, error) {
 		Path string `json:"path"`
 		Into string `json:"into"`
 	}{Into: "data"}
-	if err := decode(options, &o.Path, &o); err != nil {
+	if err := option.Decode(options, &o.Path, &o); err != nil {
 		return nil, err
 	}
-	path, pathErr := parsePath("path", o.Path, nil)
-	into, intoErr := parsePath("into", o.Into, protocol.Path.CheckSet)
+	path, pathErr := option.Path("path", o.Path, nil)
+	into, intoErr := option.Path("into", o.Into, protocol.Path.CheckSet)
 	return eachEvent(func(b *batch, out []protocol.Event, e *protocol.Event) ([]protocol.Event, error) {
 		if e.Op == protocol.Delete {
 			return b.emit(out, e)
@@ -209,7 +212,7 @@ func newClone(_ protocol.Env, options protocol.Options) (protocol.Step, error) {
 		Stream string `json:"stream"`
 		When   string `json:"when"`
 	}
-	if err := decode(options, &o.Stream, &o); err != nil {
+	if err := option.Decode(options, &o.Stream, &o); err != nil {
 		return nil, err
 	}
 	when, err := compileWhen(o.When)

@@ -12,6 +12,7 @@ import (
 	"github.com/expr-lang/expr/parser"
 	"github.com/expr-lang/expr/vm"
 
+	"headgate/actors/steps/internal/option"
 	"headgate/internal/jsonedit"
 	"headgate/protocol"
 )
@@ -27,19 +28,19 @@ type expression struct {
 	readsOp bool
 }
 
-func compileExpression(option, source string, options ...expr.Option) (*expression, error) {
+func compileExpression(name, source string, options ...expr.Option) (*expression, error) {
 	x, err := compileGuarded(source, options)
 	if located, ok := errors.AsType[*file.Error](err); ok {
 		err = fmt.Errorf("%s, at line %d, column %d of the expression", located.Message, located.Line, located.Column+1)
 	}
 	if err != nil {
-		return nil, protocol.OptionError(option, "%v", err)
+		return nil, protocol.OptionError(name, "%v", err)
 	}
 	return x, nil
 }
 
-func compileCondition(option, source string) (*expression, error) {
-	return compileExpression(option, source, expr.AsBool())
+func compileCondition(name, source string) (*expression, error) {
+	return compileExpression(name, source, expr.AsBool())
 }
 
 // compileWhen compiles an optional condition. A nil expression always holds.
@@ -76,7 +77,7 @@ func compileGuarded(source string, options []expr.Option) (*expression, error) {
 	}
 	x := &expression{program: program, length: len(source)}
 	for _, path := range g.paths {
-		if err := checkRoot(*path); err != nil {
+		if err := option.CheckRoot(*path); err != nil {
 			return nil, err
 		}
 		x.readsOp = x.readsOp || slices.Equal(*path, protocol.Path{"op"})
