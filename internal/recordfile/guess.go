@@ -1,0 +1,66 @@
+package recordfile
+
+import (
+	"bytes"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var (
+	notInName = regexp.MustCompile(`\W+`)
+	// A leading zero or plus sign makes a code, such as a postcode, rather than a number.
+	codePattern = regexp.MustCompile(`^(\+|0\d)`)
+)
+
+// guess gives each column of a table without a schema an Avro name, and the kind of its cells.
+func (t *table) guess(sample []byte, whole bool) {
+	possible := make([][]cellKind, len(t.members))
+	eachRow(sample, t.Delimiter, t.padded, whole, func(r *row, _ Position) bool {
+		for i, m := range t.members {
+			if m.column >= len(r.cells) {
+				break
+			}
+			cell := bytes.TrimSpace(r.cells[m.column])
+			if len(cell) == 0 {
+				continue
+			}
+			if possible[i] == nil {
+				possible[i] = []cellKind{numberCell, booleanCell, jsonCell, textCell}
+			}
+			possible[i] = slices.DeleteFunc(possible[i], func(kind cellKind) bool { return !looksLike(kind, cell) })
+		}
+		return true
+	})
+	for i, m := range t.members {
+		m.key, m.nullable = newMember(avroName(m.path), m.path).key, true
+		if len(possible[i]) > 1 {
+			m.kinds = possible[i][:1]
+		}
+	}
+}
+
+// avroName returns a name that Avro allows, and that folds as the column does.
+func avroName(column string) string {
+	if notInName.MatchString(column) {
+		column = strings.ToLower(strings.Trim(notInName.ReplaceAllString(withoutAccents(column), "_"), "_"))
+	}
+	if column == "" || column[0] <= '9' {
+		return "_" + column
+	}
+	return column
+}
+
+func looksLike(kind cellKind, cell []byte) bool {
+	switch kind {
+	case numberCell:
+		_, point := appendNumeral(nil, cell, '.')
+		_, comma := appendNumeral(nil, cell, ',')
+		return (point || comma) && !codePattern.Match(cell)
+	case booleanCell:
+		return bytes.EqualFold(cell, []byte("true")) || bytes.EqualFold(cell, []byte("false"))
+	default:
+		_, err := spelling{}.appendCell(nil, kind, cell)
+		return err == nil
+	}
+}
