@@ -8,12 +8,15 @@ import (
 
 // dropLog is what relaxed validation has left out.
 type dropLog struct {
-	members []int         // where the dropped members of the last value start, in order
+	members []Drop        // of the last value, in order
 	pending []droppedPath // their paths, but for those already listed
 	shapes  map[string]bool
 	paths   []string
 	shape   []byte
 }
+
+// Drop is where a dropped member starts and ends in the JSON text.
+type Drop struct{ Start, End int }
 
 // droppedPath is a dropped field's path, and its shape: the same without array indexes.
 type droppedPath struct{ shape, path string }
@@ -25,7 +28,7 @@ func (d *dropLog) reset() {
 	}
 }
 
-func (e *Encoder) drop(member int) {
+func (e *Encoder) drop(member Drop) {
 	d := &e.drops
 	if e.trying {
 		return
@@ -41,15 +44,13 @@ func (e *Encoder) drop(member int) {
 	}
 }
 
-// Drops returns the offsets, in order, of the members that were dropped from the last value. They
-// are valid until the next.
-func (e *Encoder) Drops() []int { return e.drops.members }
+// Drops returns the members dropped from the last value, in order. They are valid until the next.
+func (e *Encoder) Drops() []Drop { return e.drops.members }
 
-// CouldKeep reports whether s has, anywhere, a field named as one of the last value's members at
-// these offsets.
-func (e *Encoder) CouldKeep(s *Schema, members []int) bool {
-	return slices.ContainsFunc(members, func(member int) bool {
-		name, _, _ := e.content(member)
+// CouldKeep reports whether s has, anywhere, a field named as one of these members of the value.
+func (e *Encoder) CouldKeep(s *Schema, members []Drop) bool {
+	return slices.ContainsFunc(members, func(member Drop) bool {
+		name, _, _ := e.content(member.Start)
 		return s.fieldNames[string(name)]
 	})
 }

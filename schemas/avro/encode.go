@@ -54,6 +54,7 @@ type Encoder struct {
 	spans    []span  // a stack: the fields of records, the keys of maps
 	buckets  []int32 // for finding a map's repeated keys
 	scratch  []byte  // unescaped text
+	part     []byte  // the output for a part of a record
 	number   number
 	choices  map[choiceKey]choice
 	drops    dropLog
@@ -72,7 +73,7 @@ func (e *Encoder) Reset(validation protocol.Validation, encoding protocol.Encodi
 	e.src, e.out, e.problems = nil, nil, nil
 	e.drops.reset()
 	const keep = 1 << 16
-	if max(cap(e.spans), cap(e.scratch), cap(e.number.digits), cap(e.drops.members)) > keep {
+	if max(cap(e.spans), cap(e.scratch), cap(e.part), cap(e.number.digits), cap(e.drops.members)) > keep {
 		*e = Encoder{relaxed: e.relaxed, dialect: e.dialect}
 	}
 }

@@ -99,20 +99,21 @@ func (e *Encoder) repeated(member int) bool {
 
 // unknown deals with a member that the record has no field for. Its value is at i.
 func (e *Encoder) unknown(t *Type, member, i int) int {
-	if e.relaxed {
-		e.drop(member)
-	}
 	if e.relaxed || e.dialect == defaultJSON {
-		return e.skipIf(true, i)
+		end := e.skipIf(true, i)
+		e.drop(Drop{member, end})
+		return end
 	}
 	return e.refuse(i, CodeUnknownField, func() string {
 		name, _, _ := e.content(member)
-		return t.Name + " has no field " + quote(name) + suggest(string(name), func(yield func(string) bool) {
-			for n := 0; n < len(t.Fields) && yield(t.Fields[n].Name); {
-				n++
-			}
-		})
+		return t.Name + " has no field " + quote(name) + suggest(string(name), t.fieldNames)
 	})
+}
+
+func (t *Type) fieldNames(yield func(string) bool) {
+	for n := 0; n < len(t.Fields) && yield(t.Fields[n].Name); {
+		n++
+	}
 }
 
 // appendPath appends the trail as text. Without indexes, all of an array's items have one path.

@@ -62,6 +62,7 @@ func parse(text string, references []*Schema, lenient bool) (*Schema, error) {
 	if err := resolveDefaults(p.records, lenient); err != nil {
 		return nil, err
 	}
+	p.keyPaths = slices.Clip(strings.Fields(strings.ReplaceAll(p.root.Property("hydra.key"), ",", " ")))
 	return p.Schema, nil
 }
 
@@ -270,6 +271,7 @@ func (p *parser) parseRecord(t *Type, namespace string) error {
 		}
 		p.fieldNames[f.Name] = true
 	}
+	t.empty = !slices.ContainsFunc(t.Fields, func(f Field) bool { return f.Type.Kind != Null && !f.Type.empty })
 	for n := range t.Fields { // after the names, which come first where an alias repeats one
 		for _, alias := range t.Fields[n].Aliases {
 			t.names.add(alias, n)

@@ -68,6 +68,7 @@ type Type struct {
 	names nameTable  // a record's fields and their aliases, an enum's symbols, a union's tags
 	union *unionPlan // of a union
 	unit  int64      // nanoseconds in one unit of a date or time, else 0
+	empty bool       // a record whose Avro body is always empty
 
 	Name             string   // the full name of a record, enum or fixed
 	Aliases          []string // full names
@@ -101,6 +102,7 @@ type Schema struct {
 	named      map[string]*Type // those of its references too
 	fieldNames map[string]bool  // every field's name and aliases
 	references bool
+	keyPaths   []string
 }
 
 // Text returns the schema as it was given.
@@ -108,6 +110,9 @@ func (s *Schema) Text() string { return s.text }
 
 // Root returns the schema's top type.
 func (s *Schema) Root() *Type { return s.root }
+
+// KeyPaths returns the paths in the schema's "hydra.key" property. The list must not be changed.
+func (s *Schema) KeyPaths() []string { return s.keyPaths }
 
 // Property returns a string attribute of the type, such as "doc", or "".
 func (t *Type) Property(name string) string {
