@@ -20,6 +20,7 @@ func Builtin() map[string]protocol.StepKind {
 		"copy":       newCopy,
 		"delete":     newDelete,
 		"tag":        newTag,
+		"render":     newRender,
 		"split":      newSplit,
 		"clone":      newClone,
 		"sessionize": sessionize.New,
