@@ -1,0 +1,59 @@
+package kafka
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/IBM/sarama"
+)
+
+// Probe checks that each broker lets us in, and that each topic can be written or created.
+func (t *transport) Probe(ctx context.Context, topics []string) []error {
+	c := t.cluster
+	var metadata *sarama.MetadataResponse
+	request := sarama.NewMetadataRequest(c.config.Version, topics)
+	request.Topics, request.IncludeTopicAuthorizedOperations = append([]string{}, topics...), true // nil means all
+	err := c.query(ctx, func(b *sarama.Broker) (err error) {
+		metadata, err = b.GetMetadata(request)
+		return err
+	})
+	if err != nil {
+		return []error{err}
+	}
+
+	// A wrong advertised.listeners shows only here: the address in the config works.
+	errs := make([]error, len(metadata.Brokers))
+	each(len(metadata.Brokers), func(i int) {
+		broker := metadata.Brokers[i]
+		conn, err := dial(ctx, broker.Addr(), c.config)
+		if conn.close(); err != nil {
+			errs[i] = fmt.Errorf("cannot reach broker %d at the address that it advertises: %w", broker.ID(), err)
+		}
+	})
+	for _, topic := range metadata.Topics {
+		errs = append(errs, t.probeTopic(ctx, topic))
+	}
+	return slices.DeleteFunc(errs, func(err error) bool { return err == nil })
+}
+
+func (t *transport) probeTopic(ctx context.Context, topic *sarama.TopicMetadata) error {
+	if problem := t.checkName(topic.Name); problem != nil {
+		return problem
+	}
+	f, err := t.cluster.refresh(ctx, topic.Name, false)
+	switch allowed := topic.TopicAuthorizedOperations; {
+	case err != nil:
+		return err
+	case f.missing:
+		return t.cluster.create(ctx, topic.Name, true)
+	case f.err != nil:
+		return f.err
+	case allowed > 0 && allowed&(1<<sarama.AclOperationWrite) == 0:
+		return fmt.Errorf("topic %s: this client has no permission to write to it", topic.Name)
+	}
+	if partition := slices.Index(f.leaders, ""); partition >= 0 {
+		_, err = f.leader(topic.Name, int32(partition))
+	}
+	return err
+}
