@@ -33,7 +33,8 @@ type Transport interface {
 type Sink interface {
 	// Plan chooses the next round: the first n of records, where n is at least 1. It writes no
 	// records, so an error means that certainly none was written. With no records it is a probe,
-	// which returns an error if the destination is still out of reach.
+	// which returns an error if the destination is still out of reach. A plan may be dropped
+	// unsent, and Plan called again.
 	Plan(ctx context.Context, records []Record) (n int, note []byte, err error)
 	// Send writes the records whose result is Undecided, and sets the results it learns. An error
 	// pauses the destination, and says why; the results set still count. The sink keeps none of
