@@ -73,7 +73,8 @@ func (d *Door) readBody(c *gin.Context, caller *Caller) (*Body, *Refusal) {
 	b.pace.start(c.Writer)
 	refusal = b.fill(r.Body, 0, "the body")
 	if b.pace.stop() {
-		refusal = refuse(codeSlowSender, "the body came too slowly: less than %s in %s", protocol.Size(paceBytes), b.pace.patience)
+		refusal = refuse(codeSlowSender, "the body came too slowly: each %s may take %s, and all of it %s (limits.read_timeout)",
+			protocol.Size(paceBytes), b.pace.patience, paceTotal*b.pace.patience)
 	}
 	if refusal == nil {
 		bodyTaken(c)

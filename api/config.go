@@ -105,7 +105,7 @@ type Limits struct {
 	// MaxTimeout bounds the timeout or wait that a sender asks for. The default is 5 minutes.
 	MaxTimeout protocol.Duration `json:"max_timeout,omitempty"`
 	// ReadTimeout is how long a sender may take over its headers, and over each 4 KiB of a body.
-	// The default is 10 seconds.
+	// A whole body may take 30 times as long. The default is 10 seconds.
 	ReadTimeout protocol.Duration `json:"read_timeout,omitempty"`
 	// WriteTimeout is how long a reader may leave a reply unread. The default is 30 seconds.
 	WriteTimeout protocol.Duration `json:"write_timeout,omitempty"`

@@ -119,6 +119,7 @@ func isNDJSON(contentType string) bool {
 // record; otherwise a top-level array is a batch. The events are valid until Release.
 func (b *Body) Events(lines bool) ([]protocol.Event, *Refusal) {
 	var refusal *Refusal
+	clear(b.events)
 	b.events = b.events[:0]
 	err := jsonscan.Split(b.Bytes, lines, func(record []byte) {
 		n := len(b.events)
@@ -134,7 +135,7 @@ func (b *Body) Events(lines bool) ([]protocol.Event, *Refusal) {
 		if n == cap(b.events) {
 			b.events = slices.Grow(b.events, n+1)
 		}
-		b.events = b.events[:n+1] // Release has zeroed it
+		b.events = b.events[:n+1] // all beyond the length is zero
 		b.events[n].Data = record
 	})
 	if refusal == nil && err != nil {

@@ -10,6 +10,7 @@ import (
 const (
 	paceBytes = 4 << 10 // what a sender must deliver within each period of patience
 	paceTicks = 4       // how often in such a period it is looked at
+	paceTotal = 30      // how many such periods a whole body may take
 )
 
 // pace cuts off a sender whose body stalls. A read deadline would cost every request a clock
@@ -22,13 +23,15 @@ type pace struct {
 	timer   *time.Timer
 	armed   bool
 	conn    http.ResponseWriter // nil unless a body is being read
+	ticks   int                 // since the start
 	stalled int                 // ticks since the last progress
+	cut     bool
 }
 
 func (p *pace) start(conn http.ResponseWriter) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.conn, p.stalled = conn, 0
+	p.conn, p.ticks, p.stalled, p.cut = conn, 0, 0, false
 	if p.timer == nil {
 		p.timer = time.AfterFunc(p.patience/paceTicks, p.tick)
 	} else if !p.armed {
@@ -44,9 +47,7 @@ func (p *pace) advance(size, n int) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.stalled <= paceTicks {
-		p.stalled = 0
-	}
+	p.stalled = 0
 }
 
 // stop reports whether the sender was cut off.
@@ -54,7 +55,7 @@ func (p *pace) stop() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.conn = nil
-	return p.stalled > paceTicks
+	return p.cut
 }
 
 func (p *pace) tick() {
@@ -64,7 +65,9 @@ func (p *pace) tick() {
 	if p.conn == nil {
 		return
 	}
-	if p.stalled++; p.stalled > paceTicks {
+	p.ticks++
+	if p.stalled++; p.stalled > paceTicks || p.ticks > paceTicks*paceTotal {
+		p.cut = true
 		setReadDeadline(p.conn, time.Now())
 		return
 	}

@@ -2,11 +2,12 @@ package api
 
 import (
 	_ "embed"
+	"encoding/json"
 	"net/http"
 	"sync"
 
 	"github.com/gin-gonic/gin"
-	"github.com/goccy/go-yaml"
+	"go.yaml.in/yaml/v3"
 )
 
 func (d *Door) mount() {
@@ -63,7 +64,13 @@ func (d *Door) handle(handler func(*call) error) gin.HandlerFunc {
 //go:embed openapi.yaml
 var openAPIYAML []byte
 
-var openAPIJSON = sync.OnceValues(func() ([]byte, error) { return yaml.YAMLToJSON(openAPIYAML) })
+var openAPIJSON = sync.OnceValues(func() ([]byte, error) {
+	var document map[string]any
+	if err := yaml.Unmarshal(openAPIYAML, &document); err != nil {
+		return nil, err
+	}
+	return json.Marshal(document)
+})
 
 func describe(c *gin.Context) {
 	text, err := openAPIJSON()
