@@ -49,6 +49,8 @@ const (
 type Directory interface {
 	// Subjects returns the subjects in order.
 	Subjects(ctx context.Context, deleted bool) ([]string, error)
+	// Entries returns the versions of every subject, or only the latest of each.
+	Entries(ctx context.Context, deleted, latestOnly bool) ([]Entry, error)
 	// Versions returns a subject's version numbers in order.
 	Versions(ctx context.Context, subject string, deleted bool) ([]int, error)
 	// Version returns one version, which may be [Latest].

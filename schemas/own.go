@@ -3,7 +3,6 @@ package schemas
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"golang.org/x/time/rate"
 
@@ -38,6 +37,19 @@ func (o *own) Subjects(ctx context.Context, deleted bool) ([]string, error) {
 		}
 		slices.Sort(names)
 		return names, nil
+	})
+}
+
+func (o *own) Entries(ctx context.Context, deleted, latestOnly bool) ([]Entry, error) {
+	return query(ctx, o, func(s *state) ([]Entry, error) {
+		var entries []Entry
+		versions := s.all(deleted, func(*version) bool { return true })
+		for i, v := range versions {
+			if !latestOnly || i+1 == len(versions) || versions[i+1].ref.Subject != v.ref.Subject {
+				entries = append(entries, v.entry())
+			}
+		}
+		return entries, nil
 	})
 }
 
@@ -183,7 +195,7 @@ func (o *own) Get(ctx context.Context, setting Setting, subject string, inherit 
 
 func (o *own) Set(ctx context.Context, setting Setting, subject, value string) error {
 	return o.change(ctx, func(s *state) (*command, error) {
-		return s.planSet(setting, subject, strings.ToUpper(value))
+		return s.planSet(setting, subject, value)
 	})
 }
 

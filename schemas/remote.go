@@ -155,6 +155,10 @@ func (r *remote) Subjects(ctx context.Context, deleted bool) ([]string, error) {
 	return subjects, err
 }
 
+func (r *remote) Entries(ctx context.Context, deleted, latestOnly bool) ([]Entry, error) {
+	return call[[]Entry](ctx, r, http.MethodGet, fmt.Sprintf("/schemas?deleted=%t&latestOnly=%t", deleted, latestOnly), nil)
+}
+
 func (r *remote) Versions(ctx context.Context, subject string, deleted bool) ([]int, error) {
 	versions, err := call[[]int](ctx, r, http.MethodGet, versionPath(subject, AllVersions)+flag("deleted", deleted), nil)
 	slices.Sort(versions)

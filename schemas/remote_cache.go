@@ -199,7 +199,7 @@ func (c *cache) parse(e Entry, depth int) (*avro.Schema, error) {
 			return nil, err
 		}
 	}
-	parsed, err := parse(e.Text, references)
+	parsed, err := invalid(avro.ParseLenient(e.Text, references...))
 	if err != nil {
 		return nil, err
 	}
@@ -295,7 +295,7 @@ func (c *cache) wait(e Entry) {
 }
 
 func (c *cache) registerLater(_ context.Context, subject, text string) error {
-	if _, err := parse(text, nil); err != nil {
+	if _, err := invalid(avro.Parse(text)); err != nil {
 		return err
 	}
 	e := Entry{Definition: Definition{Text: text}}

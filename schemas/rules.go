@@ -11,9 +11,6 @@ import (
 	"headgate/schemas/avro"
 )
 
-// MaxSchemaBytes is the longest text that one schema may have.
-const MaxSchemaBytes = 512 << 10
-
 const (
 	maxSubjectBytes = 512
 	maxReferences   = 100
@@ -44,8 +41,8 @@ func checkSubject(subject string) error {
 	return nil
 }
 
-func parse(text string, references []*avro.Schema) (*avro.Schema, error) {
-	parsed, err := avro.Parse(text, references...)
+// invalid marks the error of a parse as the schema's fault.
+func invalid(parsed *avro.Schema, err error) (*avro.Schema, error) {
 	if err != nil {
 		return nil, Errorf(InvalidSchema, "invalid schema: %v", err)
 	}
@@ -59,8 +56,8 @@ func (d Definition) check() error {
 		return Errorf(InvalidSchema, "the schema's type is %.20q, and Headgate works only with AVRO", d.Type)
 	case strings.TrimSpace(d.Text) == "":
 		return Errorf(InvalidSchema, `the schema is empty: give its JSON text as a string in the field "schema"`)
-	case len(d.Text) > MaxSchemaBytes:
-		return Errorf(SchemaTooLarge, "the schema has %d bytes, and the limit is %d", len(d.Text), MaxSchemaBytes)
+	case len(d.Text) > avro.MaxSchemaBytes:
+		return Errorf(SchemaTooLarge, "the schema has %d bytes, and the limit is %d", len(d.Text), avro.MaxSchemaBytes)
 	case len(d.References) > maxReferences:
 		return Errorf(InvalidSchema, "the schema has %d references, and the limit is %d", len(d.References), maxReferences)
 	}

@@ -147,7 +147,7 @@ func parseWith(text string, references []*schema) (*avro.Schema, error) {
 			return nil, err
 		}
 	}
-	return parse(text, parsed)
+	return invalid(avro.Parse(text, parsed...))
 }
 
 func (s *state) delete(c *command) {
