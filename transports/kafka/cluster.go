@@ -85,7 +85,7 @@ func (c *cluster) watchHealth(ctx context.Context) {
 	for ctx.Err() == nil {
 		silence := time.AfterFunc(silenceLimit, func() { c.setHealth(unreachable(errSilent)) })
 		err := c.heartbeats.call(ctx, func(b *sarama.Broker) error {
-			_, err := b.ApiVersions(&sarama.ApiVersionsRequest{})
+			_, err := b.GetMetadata(c.metadataRequest(nil)) // unlike ApiVersions, it needs a login
 			return err
 		})
 		silence.Stop()
@@ -94,6 +94,13 @@ func (c *cluster) watchHealth(ctx context.Context) {
 			_ = pause(ctx, heartbeatEvery) // the loop sees why
 		}
 	}
+}
+
+// metadataRequest asks about the brokers and these topics, which may be none.
+func (c *cluster) metadataRequest(topics []string) *sarama.MetadataRequest {
+	request := sarama.NewMetadataRequest(c.config.Version, nil)
+	request.Topics = append([]string{}, topics...) // nil would mean all
+	return request
 }
 
 func (c *cluster) setHealth(cause error) {
@@ -177,7 +184,7 @@ func (l line) call(ctx context.Context, requests func(*sarama.Broker) error) (er
 	if c, err = l.cluster.dialAny(ctx); err != nil {
 		return err
 	}
-	return try(queryPatience)
+	return hintAtSecurity(try(queryPatience))
 }
 
 func (l line) close() {

@@ -38,15 +38,21 @@ func dial(ctx context.Context, addr string, shared *sarama.Config) (*conn, error
 			return err
 		}
 		_, err := b.Connected()
-		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-			return fmt.Errorf("it hung up while connecting; check that tls and sasl match its listener: %w", err)
-		}
 		return err
 	})
 	if err != nil {
-		return nil, err
+		return nil, hintAtSecurity(err)
 	}
 	return c, nil
+}
+
+// hintAtSecurity explains a hang-up on a new connection, which is all that a broker says to a
+// client that lacks TLS or a login.
+func hintAtSecurity(err error) error {
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return fmt.Errorf("%w: it hung up at once; check that tls and sasl match its listener", err)
+	}
+	return err
 }
 
 var errSilent = errors.New("no answer in time")

@@ -80,10 +80,9 @@ func (e *encoder) addHeader(name, value []byte) {
 	e.ofRecord = append(e.ofRecord, &e.headers[len(e.headers)-1])
 }
 
-// release lets go of the round's bytes, and returns the encoder to its pool.
-func (e *encoder) release() {
+// reset lets go of the round's bytes, and keeps the slabs.
+func (e *encoder) reset() {
 	clear(e.batches)
 	clear(e.records)
 	*e = encoder{e.batches[:0], e.records[:0], e.inOrder[:0], e.headers[:0], e.ofRecord[:0], e.text[:0]}
-	encoders.Put(e)
 }

@@ -12,8 +12,8 @@ import (
 func (t *transport) Probe(ctx context.Context, topics []string) []error {
 	c := t.cluster
 	var metadata *sarama.MetadataResponse
-	request := sarama.NewMetadataRequest(c.config.Version, topics)
-	request.Topics, request.IncludeTopicAuthorizedOperations = append([]string{}, topics...), true // nil means all
+	request := c.metadataRequest(topics)
+	request.IncludeTopicAuthorizedOperations = true
 	err := c.query(ctx, func(b *sarama.Broker) (err error) {
 		metadata, err = b.GetMetadata(request)
 		return err

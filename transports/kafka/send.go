@@ -87,7 +87,8 @@ func (s *sink) reconnect(ctx context.Context, in *protocol.Round) error {
 func (s *sink) produce(ctx context.Context, records []protocol.Record) (firstErr error) {
 	r := &s.round
 	e := encoders.Get().(*encoder)
-	defer e.release()
+	defer encoders.Put(e)
+	defer e.reset()
 	e.encode(r, records)
 
 	exchanges := make([]exchange, 0, len(s.conns))

@@ -157,7 +157,7 @@ func (c *cluster) watchTopics(ctx context.Context) {
 // describe returns facts for each of the topics.
 func (c *cluster) describe(b *sarama.Broker, names []string) (map[string]*facts, error) {
 	asked := time.Now()
-	metadata, err := b.GetMetadata(sarama.NewMetadataRequest(c.config.Version, names))
+	metadata, err := b.GetMetadata(c.metadataRequest(names))
 	if err != nil {
 		return nil, err
 	}
