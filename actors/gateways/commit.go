@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"headgate/actors/steps"
 	"headgate/protocol"
 )
 
@@ -44,17 +45,21 @@ func (r *runner) take(ctx context.Context, p *protocol.Pull) error {
 
 // reshape opens the events' envelopes and applies the steps.
 func (r *runner) reshape(ctx context.Context, pulled []protocol.Event) ([]protocol.Event, error) {
-	events := r.batch.copy(pulled)
-	if r.spec.Envelope != protocol.NoEnvelope {
-		m := r.metadata
-		events, _ = protocol.Unwrap(&m, events)
-	}
+	events := r.open(r.batch.copy(pulled))
 	if len(r.spec.Steps) == 0 || len(events) == 0 {
 		return events, nil
 	}
-	events, err := r.chain.Apply(ctx, r.batch.shaped[:0], events)
+	events, err := r.chain.Apply(steps.WithMetadata(ctx, &r.metadata), r.batch.shaped[:0], events)
 	r.batch.shaped = events
 	return events, err
+}
+
+// open takes events out of their envelopes, which may say what their key is.
+func (r *runner) open(events []protocol.Event) []protocol.Event {
+	r.metadata = metadataOf(r.spec)
+	events, _ = protocol.Unwrap(&r.metadata, events)
+	r.metadata.Envelope = protocol.NoEnvelope
+	return events
 }
 
 // flush commits what the stateful steps release.
@@ -110,9 +115,7 @@ func (r *runner) commit(ctx context.Context, next checkpoint, events []protocol.
 }
 
 func (r *runner) request(events []protocol.Event, writes []protocol.StateWrite) protocol.Request {
-	m := r.metadata
-	m.Envelope = protocol.NoEnvelope
-	return protocol.Request{Metadata: m, Events: events, State: writes, Timeout: commitTimeout}
+	return protocol.Request{Metadata: r.metadata, Events: events, State: writes, Timeout: commitTimeout}
 }
 
 // submit sends a request until it is committed. It repeats it only while it certainly is not.

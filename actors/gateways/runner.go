@@ -21,15 +21,15 @@ const (
 
 // runner drives one gateway. All but status belongs to the goroutine that calls run.
 type runner struct {
-	spec     protocol.GatewaySpec
-	gateway  protocol.Gateway
-	chain    *steps.Chain
-	engine   Engine
-	store    *store
-	log      *slog.Logger
-	metadata protocol.Metadata
-	status   *status
+	spec    protocol.GatewaySpec
+	gateway protocol.Gateway
+	chain   *steps.Chain
+	engine  Engine
+	store   *store
+	log     *slog.Logger
+	status  *status
 
+	metadata  protocol.Metadata // of the latest batch
 	committed checkpoint
 	uncertain bool // a commit's fate is not known
 	batch     batch

@@ -55,7 +55,7 @@ func New(config Config) (*Set, error) {
 		seen[spec.Name] = true
 		switch {
 		case err != nil:
-			errs = append(errs, under(fmt.Sprintf("gateways[%d]", i), err)...)
+			errs = append(errs, protocol.OptionsAt(fmt.Sprintf("gateways[%d]", i), err))
 		case spec.Node != "" && spec.Node != config.Env.Node:
 			set.elsewhere[spec.Name] = spec.Node
 		default:

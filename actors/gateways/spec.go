@@ -53,16 +53,17 @@ func newRunner(config *Config, spec protocol.GatewaySpec) (*runner, error) {
 	if err := errors.Join(errs...); err != nil {
 		return nil, err
 	}
-	return &runner{
-		spec:     spec,
-		gateway:  gateway,
-		chain:    chain,
-		engine:   config.Engine,
-		store:    newStore(config.State, spec.Name),
-		log:      env.Logger,
-		metadata: metadataOf(spec),
-		status:   newStatus(spec, env),
-	}, nil
+	r := &runner{
+		spec:    spec,
+		gateway: gateway,
+		chain:   chain,
+		engine:  config.Engine,
+		store:   newStore(config.State, spec.Name),
+		log:     env.Logger,
+		status:  newStatus(spec, env),
+	}
+	r.open(nil)
+	return r, nil
 }
 
 func metadataOf(spec protocol.GatewaySpec) protocol.Metadata {
@@ -81,18 +82,4 @@ func metadataOf(spec protocol.GatewaySpec) protocol.Metadata {
 		m.Meta = append(m.Meta, protocol.Header{Name: strings.ToLower(name), Value: spec.Meta[name]})
 	}
 	return m
-}
-
-// under splits joined errors into problems whose paths start with root.
-func under(root string, err error) []error {
-	if joined, ok := err.(interface{ Unwrap() []error }); ok {
-		var errs []error
-		for _, err := range joined.Unwrap() {
-			errs = append(errs, under(root, err)...)
-		}
-		return errs
-	}
-	p := protocol.AsProblem(err, protocol.CodeInvalidSpec)
-	p.Path = strings.TrimSuffix(root+"."+p.Path, ".")
-	return []error{&p}
 }

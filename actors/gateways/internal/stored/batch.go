@@ -1,0 +1,96 @@
+package stored
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"headgate/actors/gateways/internal/stamp"
+	"headgate/protocol"
+)
+
+// A pull ends once it has so many bytes or events: enough to spread the cost of a commit, and few
+// enough to stay in the processor's cache.
+const (
+	BatchBytes  = 1 << 20
+	BatchEvents = 4096
+)
+
+// KeepsKeys reports whether events keep the keys that they have in the source. They do unless the
+// spec takes keys from their data.
+func KeepsKeys(spec protocol.GatewaySpec) bool {
+	return len(spec.Key) == 0 && spec.Envelope != protocol.DataEvent
+}
+
+// Batch gathers the events made from the records of a partitioned log.
+type Batch struct {
+	Events []protocol.Event
+
+	values    Values
+	source    string
+	keepsKeys bool
+	stampers  map[int32]*stamp.Stamper
+}
+
+// NewBatch returns an empty batch for the log named source.
+func NewBatch(env protocol.Env, spec protocol.GatewaySpec, source string) *Batch {
+	return &Batch{values: Values{Env: env}, source: source, keepsKeys: KeepsKeys(spec), stampers: map[int32]*stamp.Stamper{}}
+}
+
+// Reset empties the batch.
+func (b *Batch) Reset() {
+	clear(b.Events)
+	b.Events = b.Events[:0]
+	b.values.Reset()
+}
+
+// Add appends a record's event, which points into the record. An error is not the record's fault.
+func (b *Batch) Add(ctx context.Context, r *protocol.Stored) error {
+	e := b.next(r.Partition, r.Offset, r.Time)
+	e.Time, e.HasTime = r.Time, r.Time > 0
+	if b.keepsKeys || r.Value == nil {
+		e.Key = r.Key
+	}
+	// The new record gets an ID of its own.
+	isID := func(h protocol.Header) bool { return h.Name == protocol.IDHeader }
+	switch i := slices.IndexFunc(r.Headers, isID); i {
+	case -1:
+		e.Headers = r.Headers
+	case len(r.Headers) - 1:
+		e.Headers = r.Headers[:i]
+	default:
+		e.Headers = slices.DeleteFunc(slices.Clone(r.Headers), isID)
+	}
+	if r.Value == nil {
+		e.Op = protocol.Delete
+		return nil
+	}
+	return b.values.Set(ctx, e, r.Value)
+}
+
+// AddFailure appends an event with no data, whose dead letter tells of a problem at an offset.
+func (b *Batch) AddFailure(partition int32, offset int64, p *protocol.Problem) {
+	b.next(partition, offset, -1).Fail(b.values.Env.Name, *p)
+}
+
+func (b *Batch) next(partition int32, offset, time int64) *protocol.Event {
+	stamper := b.stampers[partition]
+	if stamper == nil {
+		name := strconv.Itoa(int(partition))
+		stamper = stamp.New(name+":", "log", b.values.Env.Name, b.source, name)
+		b.stampers[partition] = stamper
+	}
+	b.Events = append(b.Events, protocol.Event{Version: stamper.Version(offset), ID: stamper.ID(offset, uint64(time)<<16)})
+	return &b.Events[len(b.Events)-1]
+}
+
+// Version lists the last offset taken from each partition, as in "0:41,1:17".
+func Version(last map[int32]int64) string {
+	var parts []string
+	for _, partition := range slices.Sorted(maps.Keys(last)) {
+		parts = append(parts, strconv.Itoa(int(partition))+":"+strconv.FormatInt(last[partition], 10))
+	}
+	return strings.Join(parts, ",")
+}
