@@ -52,7 +52,7 @@ func schemaFields(options *Options) (*fieldSet, error) {
 // fold leaves of a name what "Member ID" and "member_id" share.
 func fold(name string) string {
 	return strings.Map(func(c rune) rune {
-		if c > unicode.MaxASCII || !unicode.IsLetter(c) && !unicode.IsDigit(c) {
+		if !unicode.IsLetter(c) && !unicode.IsDigit(c) {
 			return -1
 		}
 		return unicode.ToLower(c)

@@ -2,6 +2,7 @@ package recordfile
 
 import (
 	"bytes"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,7 +15,7 @@ var (
 )
 
 // guess gives each column of a table without a schema an Avro name, and the kind of its cells.
-func (t *table) guess(sample []byte, whole bool) {
+func (t *table) guess(sample []byte, whole bool) error {
 	possible := make([][]cellKind, len(t.members))
 	eachRow(sample, t.Delimiter, t.padded, whole, func(r *row, _ Position) bool {
 		for i, m := range t.members {
@@ -33,14 +34,19 @@ func (t *table) guess(sample []byte, whole bool) {
 		return true
 	})
 	for i, m := range t.members {
-		m.key, m.nullable = newMember(avroName(m.path), m.path).key, true
+		name := avroName(m.path)
+		if fold(name) != fold(m.path) {
+			return fmt.Errorf("the column %.64q needs a name in Latin letters to be an Avro field", m.path)
+		}
+		m.key, m.nullable = newMember(name, m.path).key, true
 		if len(possible[i]) > 1 {
 			m.kinds = possible[i][:1]
 		}
 	}
+	return nil
 }
 
-// avroName returns a name that Avro allows, and that folds as the column does.
+// avroName returns a name that Avro allows.
 func avroName(column string) string {
 	if notInName.MatchString(column) {
 		column = strings.ToLower(strings.Trim(notInName.ReplaceAllString(withoutAccents(column), "_"), "_"))

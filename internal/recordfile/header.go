@@ -83,10 +83,10 @@ func startTable(in *input, format Format, options *Options) (*table, error) {
 	in.take(t.row.size, t.row.lineEnds)
 	sample = sample[t.row.size:]
 	if fields == nil && options.Guess {
-		t.guess(sample, whole)
+		err = t.guess(sample, whole)
 	}
 	t.learn(sample, whole, options.Dialect)
-	return t, nil
+	return t, err
 }
 
 // sample returns a table's start, and whether that is all of it. Unless the file is growing, it

@@ -1,0 +1,185 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"headgate/api/client"
+	"headgate/protocol"
+)
+
+func (a *app) statusCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Show each destination's backlog and each gateway's place",
+		Long: `Show whether the server takes requests, each destination's backlog, and each
+gateway's version and lag. The exit status is 1 if it takes none.`,
+		Example: `headgate status
+headgate status --json`,
+		Args: cobra.NoArgs,
+	}
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = a.remote(func(cmd *cobra.Command, c *client.Client, _ []string) error {
+		status, err := c.Status(cmd.Context())
+		switch {
+		case err != nil:
+		case *asJSON:
+			err = printJSON(cmd.OutOrStdout(), status)
+		default:
+			err = printStatus(cmd.OutOrStdout(), status)
+		}
+		if err == nil && status.Cause != nil {
+			return fmt.Errorf("the server takes no requests: %w", status.Cause)
+		}
+		return err
+	})
+	return cmd
+}
+
+func printStatus(out io.Writer, status *client.Status) error {
+	state := "ready"
+	if !status.Ready {
+		state = "not ready"
+	}
+	err := say(out, "%s is %s (version %s, up %s)", status.Node, state, status.Version, time.Since(status.Started).Round(time.Second))
+	return errors.Join(err, printDestinations(out, status.Destinations), printGateways(out, status.Gateways))
+}
+
+func printDestinations(out io.Writer, destinations []protocol.DestinationStatus) error {
+	if len(destinations) == 0 {
+		return say(out, "nothing has been sent since it started")
+	}
+	fmt.Fprintln(out)
+	t := newTable(out, "NODE", "TRANSPORT", "DESTINATION", "STATE", "BACKLOG", "SIZE", "AGE", "DELIVERED", "DEAD LETTERS")
+	var notes []string
+	for _, d := range destinations {
+		t.row(d.Node, d.Transport, d.Destination, d.State, humanize.Comma(d.Backlog), protocol.Size(d.BacklogBytes),
+			time.Duration(d.BacklogSeconds)*time.Second, humanize.Comma(d.Delivered), humanize.Comma(d.DeadLettered))
+		for _, note := range append([]string{d.LastError}, d.Warnings...) {
+			if note != "" {
+				notes = append(notes, d.Transport+"/"+d.Destination+": "+note)
+			}
+		}
+	}
+	return errors.Join(t.Flush(), printNotes(out, notes))
+}
+
+func printGateways(out io.Writer, gateways []protocol.GatewayStatus) error {
+	if len(gateways) == 0 {
+		return nil
+	}
+	fmt.Fprintln(out)
+	t := newTable(out, "NODE", "GATEWAY", "KIND", "STREAM", "STATE", "VERSION", "LAG", "EVENTS", "DEAD LETTERS")
+	var notes []string
+	for _, g := range gateways {
+		lag := ""
+		if g.Lag >= 0 {
+			lag = humanize.Comma(g.Lag)
+		}
+		t.row(g.Node, g.Name, g.Kind, g.Stream, g.State, g.Version, lag, humanize.Comma(g.Events), humanize.Comma(g.DeadLetters))
+		if g.LastError != "" {
+			notes = append(notes, g.Name+": "+g.LastError)
+		}
+	}
+	return errors.Join(t.Flush(), printNotes(out, notes))
+}
+
+func printNotes(out io.Writer, notes []string) error {
+	for _, note := range notes {
+		if err := say(out, "  ! %s", note); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a *app) drainCommand() *cobra.Command {
+	var noWait bool
+	cmd := &cobra.Command{
+		Use:   "drain",
+		Short: "Make a server take nothing new, and exit once its journal is empty",
+		Long: `Make a server refuse new requests and exit once all that it has taken is
+delivered, and wait until it has gone. Interrupting the wait does not stop the drain.`,
+		Example: "headgate drain --url http://node-2:8080",
+		Args:    cobra.NoArgs,
+		RunE: a.remote(func(cmd *cobra.Command, c *client.Client, _ []string) error {
+			if err := c.Drain(cmd.Context()); err != nil {
+				return err
+			}
+			if noWait {
+				return say(cmd.OutOrStdout(), "the server is draining")
+			}
+			return awaitExit(cmd, c)
+		}),
+	}
+	cmd.Flags().BoolVar(&noWait, "no-wait", false, "return once the drain has begun")
+	return cmd
+}
+
+// awaitExit reports the backlog until the server stops listening. A server that was killed looks
+// the same from here, so the last backlog seen is part of the answer.
+func awaitExit(cmd *cobra.Command, c *client.Client) error {
+	ticker := time.NewTicker(100 * time.Millisecond)
+	defer ticker.Stop()
+	var backlog int64
+	var told time.Time
+	for {
+		status, err := c.Status(cmd.Context())
+		_, answered := errors.AsType[*client.Error](err)
+		switch {
+		case cmd.Context().Err() != nil:
+			return errors.New("interrupted; the server is still draining")
+		case isUnreachable(err) && backlog > 0:
+			return say(cmd.OutOrStdout(), "the server has exited; its log says whether the last %s went out first", count(backlog, "record"))
+		case isUnreachable(err):
+			return say(cmd.OutOrStdout(), "the server has exited")
+		case answered:
+			return err
+		case err == nil:
+			backlog = 0
+			for _, d := range status.Destinations {
+				if d.Node == "" || d.Node == status.Node {
+					backlog += d.Backlog
+				}
+			}
+			if backlog > 0 && time.Since(told) > 5*time.Second {
+				told = time.Now()
+				_ = say(cmd.ErrOrStderr(), "waiting for %s; `headgate status` says where", count(backlog, "record")) // only progress
+			}
+		}
+		<-ticker.C
+	}
+}
+
+func (a *app) gatewayCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "gateway", Short: "Pause and resume gateways", Example: "headgate gateway pause clicks"}
+	cmd.AddCommand(&cobra.Command{
+		Use:     "pause NAME",
+		Short:   "Stop a gateway from pulling",
+		Example: "headgate gateway pause clicks",
+		Args:    cobra.ExactArgs(1),
+		RunE: a.remote(func(cmd *cobra.Command, c *client.Client, args []string) error {
+			if err := c.PauseGateway(cmd.Context(), args[0]); err != nil {
+				return err
+			}
+			return say(cmd.OutOrStdout(), "paused %s", args[0])
+		}),
+	}, &cobra.Command{
+		Use:     "resume NAME",
+		Short:   "Let a paused gateway go on from where it stopped",
+		Example: "headgate gateway resume clicks",
+		Args:    cobra.ExactArgs(1),
+		RunE: a.remote(func(cmd *cobra.Command, c *client.Client, args []string) error {
+			if err := c.ResumeGateway(cmd.Context(), args[0]); err != nil {
+				return err
+			}
+			return say(cmd.OutOrStdout(), "resumed %s", args[0])
+		}),
+	})
+	return cmd
+}
