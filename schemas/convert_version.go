@@ -44,9 +44,7 @@ func (c *Converter) refresh(ctx context.Context) bool {
 		return false
 	}
 	c.refreshed = true
-	if !c.registry.Refresh(ctx, latest.Subject) {
-		return false
-	}
+	c.registry.Refresh(ctx, latest.Subject)
 	versions, err := c.registry.Candidates(ctx, c.spec.Schema, 0)
 	if err != nil { // what was cached still serves
 		return false

@@ -139,6 +139,9 @@ func (e *Encoder) union(t *Type, i int) int {
 
 // choose tries the ways to read a value, from those that lose nothing to those that may.
 func (e *Encoder) choose(t *Type, candidates []int, tag, i int) choice {
+	if e.dialect == defaultJSON { // a default belongs to the first branch that it fits
+		candidates = slices.Sorted(slices.Values(candidates))
+	}
 	relaxed := e.relaxed
 	chosen := e.first(t, candidates, i, false)
 	if chosen.branch < 0 && tag >= 0 {
