@@ -113,4 +113,7 @@ func TestExpressions(t *testing.T) {
 	}
 }
 
-func setTo(source string) string { return fmt.Sprintf(`{"set":{"path":"data","expr":%q}}`, source) }
+func setTo(source string) string {
+	quoted, _ := json.Marshal(source)
+	return `{"set":{"path":"data","expr":` + string(quoted) + `}}`
+}

@@ -3,14 +3,18 @@
 package sessionize
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 	"time"
 
 	"headgate/internal/jsonedit"
+	"headgate/internal/jsonscan"
 	"headgate/protocol"
+	"headgate/schemas/avro"
 )
 
 // The codes of the failures that the step records.
@@ -83,16 +87,6 @@ const (
 	maxTime = 253402300799999
 )
 
-// layouts are the forms of ISO 8601 besides RFC 3339. Any seconds may have a fraction.
-var layouts = func() (all []string) {
-	for _, clock := range []string{"2006-01-02T15:04:05", "2006-01-02T15:04", "20060102T150405"} {
-		for _, zone := range []string{"", "Z07:00", "Z0700", "Z07"} {
-			all = append(all, clock+zone)
-		}
-	}
-	return append(all, time.DateOnly)
-}()
-
 // readTime returns a JSON value in Unix milliseconds. A time with no zone is in UTC.
 func readTime(value []byte) (int64, error) {
 	kind, text := jsonedit.KindOf(value), jsonedit.Text(value)
@@ -102,22 +96,23 @@ func readTime(value []byte) (int64, error) {
 	if len(text) > 64 {
 		return 0, fmt.Errorf("the event's time is %s of %d bytes", kind, len(text))
 	}
-	var at time.Time
-	if len(text) > len(time.DateOnly) && text[4] == '-' && at.UnmarshalText(text) == nil {
-		return at.UnixMilli(), nil
+	at, ok := avro.Millis(text)
+	switch {
+	case !ok:
+		return 0, fmt.Errorf("the time %q is neither ISO 8601, such as 2010-01-01T01:00:00Z, nor milliseconds since 1970", text)
+	case at < minTime || at > maxTime:
+		return 0, fmt.Errorf("the time %s is not in the years 0 to 9999: a number counts milliseconds since 1970", text)
+	case hasFraction(text):
+		return 0, fmt.Errorf("the time %s has a fraction: a number counts whole milliseconds since 1970, not seconds or days", text)
 	}
-	// Every whole number in range is exact as a float, which also reads 1.5e12.
-	if n, err := strconv.ParseFloat(string(text), 64); err == nil {
-		if n >= minTime && n <= maxTime && n == float64(int64(n)) {
-			return int64(n), nil
-		}
-		return 0, fmt.Errorf("the time %s is not a whole number of milliseconds since 1970, before the year 10000", text)
+	return at, nil
+}
+
+// hasFraction reports whether text is a number that is not whole.
+func hasFraction(text []byte) bool {
+	if bytes.IndexByte(text, '.') < 0 || jsonscan.Number(text, 0) != len(text) {
+		return false
 	}
-	spelled := strings.ToUpper(strings.Replace(string(text), " ", "T", 1))
-	for _, layout := range layouts {
-		if at, err := time.Parse(layout, spelled); err == nil {
-			return at.UnixMilli(), nil
-		}
-	}
-	return 0, fmt.Errorf("the time %q is neither ISO 8601, such as 2010-01-01T01:00:00Z, nor milliseconds since 1970", text)
+	n, _ := strconv.ParseFloat(string(text), 64)
+	return n != math.Trunc(n)
 }
