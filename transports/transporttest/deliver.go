@@ -75,18 +75,14 @@ func newRound(records []protocol.Record, note []byte) *protocol.Round {
 
 // settle calls Send until no result is undecided.
 func settle(ctx context.Context, sink protocol.Sink, round *protocol.Round) error {
-	for {
-		err := send(ctx, sink, round)
-		decided := !slices.ContainsFunc(round.Results, func(r protocol.Result) bool { return r.Fate == protocol.Undecided })
-		if err != nil || ctx.Err() != nil {
+	for slices.ContainsFunc(round.Results, func(r protocol.Result) bool { return r.Fate == protocol.Undecided }) {
+		if err := send(ctx, sink, round); err != nil || ctx.Err() != nil {
 			if err := pause(ctx, err); err != nil {
 				return err
 			}
 		}
-		if decided {
-			return nil
-		}
 	}
+	return nil
 }
 
 // send lends the sink a copy of the round's bytes and spoils it afterwards, as the reuse of a
