@@ -5,6 +5,7 @@ import (
 	"crypto/sha512"
 	"encoding/base64"
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -63,11 +64,11 @@ func TestEveryRouteNeedsItsScope(t *testing.T) {
 		call := route.Method + " " + strings.NewReplacer(":id", someID.String(), ":", "").Replace(route.Path)
 		need, headers := "admin", []string{"Headgate-Stream: s"}
 		switch sending := strings.HasPrefix(route.Path+"/", "/v1/ingest/") || strings.HasPrefix(route.Path, "/v1/validate"); {
-		case sending && route.Method == "POST":
+		case sending && route.Method == http.MethodPost:
 			need = "ingest"
 		case sending:
 			need = "delete"
-		case route.Method == "GET":
+		case route.Method == http.MethodGet:
 			need = "read"
 		}
 		s.do(call, "", headers...).fails(401, "unauthorized", "needs a token")

@@ -2,10 +2,12 @@ package api
 
 import (
 	"bufio"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -177,6 +179,48 @@ func TestTruncatedBodyWritesNothing(t *testing.T) {
 	require.NoError(t, w.Conn.(*net.TCPConn).CloseWrite())
 	w.answer().fails(400, "bad_body", "after 6 bytes")
 	require.Empty(t, s.engine.submitted)
+}
+
+func TestHTTP2(t *testing.T) {
+	s := newSite(t, Config{Limits: Limits{ReadTimeout: protocol.Duration(400 * time.Millisecond)}})
+	s.server.Close()
+	s.server = httptest.NewUnstartedServer(s.door)
+	s.server.EnableHTTP2 = true
+	s.server.StartTLS()
+	s.do("POST /v1/ingest/s", "1"+strings.Repeat(" ", 1<<20)).is(200)
+	s.do("POST /v1/ingest/s?ack=all", strings.Repeat(" ", 1<<20)).fails(400, "bad_metadata", "ack")
+	require.Equal(t, ": watching\n\n", s.do("GET /v1/watch", "").is(200).body)
+
+	stalled, sender := io.Pipe()
+	defer sender.Close()
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, s.server.URL+"/v1/ingest/s", stalled)
+	require.NoError(t, err)
+	response, err := s.server.Client().Do(request)
+	require.NoError(t, err)
+	defer response.Body.Close()
+	require.Equal(t, []int{2, 408}, []int{response.ProtoMajor, response.StatusCode})
+}
+
+// Whatever is sent, the reply is JSON that blames the sender or takes the records.
+func FuzzIngest(f *testing.F) {
+	f.Add("envelope=data-event&key_path=id", "", `{"type":"skip"} [{"type":"delete","id":1}]`)
+	f.Add("envelope=event&meta.a=b", "", `{"bulk":true,"data":[{"data":1}]}`)
+	f.Add("idempotency_key=k", "gzip", gzipped("[1,2]"))
+	f.Add("timeout=1s", "zstd", zstded("{} {"))
+	f.Fuzz(func(t *testing.T, query, encoding, body string) {
+		engine := &fakeEngine{budget: 1 << 30}
+		door, err := New(Config{Engine: engine, Limits: Limits{MaxBody: 1 << 20}})
+		require.NoError(t, err)
+		r := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "http://localhost/v1/ingest/s", strings.NewReader(body))
+		r.URL.RawQuery = query
+		r.Header.Set("Content-Encoding", encoding)
+		w := httptest.NewRecorder()
+		door.ServeHTTP(w, r)
+		require.Contains(t, []int{200, 400, 413, 415}, w.Code)
+		require.True(t, json.Valid(w.Body.Bytes()))
+		require.Equal(t, w.Code == 200, len(engine.submitted) == 1)
+		require.Zero(t, engine.bytes.Load())
+	})
 }
 
 // A dialect that answers each line of an upload while the upload goes on.

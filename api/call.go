@@ -18,6 +18,7 @@ import (
 // call is an authenticated call of a route other than those that send records. A handler takes
 // the parameters that it knows, and then calls check.
 type call struct {
+	door   *Door
 	gin    *gin.Context
 	caller *Caller
 
@@ -26,9 +27,9 @@ type call struct {
 	faults []error
 }
 
-func newCall(c *gin.Context, caller *Caller) *call {
+func (d *Door) newCall(c *gin.Context, caller *Caller) *call {
 	query, err := url.ParseQuery(c.Request.URL.RawQuery)
-	k := &call{gin: c, caller: caller, query: query, known: []string{"token"}}
+	k := &call{door: d, gin: c, caller: caller, query: query, known: []string{"token"}}
 	if err != nil {
 		k.faults = append(k.faults, refuse(codeBadParameter, "the query cannot be read: %v", err))
 	}
@@ -102,6 +103,7 @@ func (c *call) duration(name string, most time.Duration) (value time.Duration) {
 
 // reply answers 200 with value.
 func (c *call) reply(value any) error {
+	c.door.limitWrite(c.gin.Writer)
 	writeJSON(c.gin, http.StatusOK, value)
 	return nil
 }

@@ -206,6 +206,11 @@ func (d *Door) recoverPanic(c *gin.Context) {
 	panic(http.ErrAbortHandler)
 }
 
+// limitWrite bounds the time that a reader may take over what is written next.
+func (d *Door) limitWrite(w http.ResponseWriter) {
+	setWriteDeadline(w, time.Now().Add(time.Duration(d.limits.WriteTimeout)))
+}
+
 // Deadlines fail only on a connection that is already gone, or on a writer that has none.
 
 func setReadDeadline(w http.ResponseWriter, t time.Time) {

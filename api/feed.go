@@ -90,7 +90,7 @@ func (f *feed) write(text []byte) error {
 		w.Header().Set("Cache-Control", "no-store")
 		w.Header().Set("X-Accel-Buffering", "no") // or nginx holds the lines back
 	}
-	setWriteDeadline(w, time.Now().Add(time.Duration(f.door.limits.WriteTimeout)))
+	f.door.limitWrite(w)
 	cut := make(chan struct{})
 	stop := context.AfterFunc(f.door.open, func() { // a stuck reader must not hold up a shutdown
 		setWriteDeadline(w, time.Now().Add(time.Second))

@@ -4,7 +4,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 	"unsafe"
 
 	"github.com/cespare/xxhash/v2"
@@ -56,7 +55,7 @@ func (d *Door) send(c *gin.Context, dryRun bool) {
 
 // writeReport has a deadline because a preview can be as large as its request.
 func (d *Door) writeReport(c *gin.Context, report *protocol.Report) {
-	setWriteDeadline(c.Writer, time.Now().Add(time.Duration(d.limits.WriteTimeout)))
+	d.limitWrite(c.Writer)
 	writeJSON(c, Status(report), report)
 }
 

@@ -55,7 +55,7 @@ func (d *Door) handle(handler func(*call) error) gin.HandlerFunc {
 		caller, refusal := d.Authenticate(c)
 		if refusal != nil {
 			refusal.Write(c)
-		} else if err := handler(newCall(c, caller)); err != nil {
+		} else if err := handler(d.newCall(c, caller)); err != nil {
 			fail(c, err)
 		}
 	}
