@@ -5,6 +5,8 @@ KAFKA_DIR ?= .cache/kafka
 GOLANGCI_VERSION := v2.15.0
 GOLANGCI := bin/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
 RIG := go run ./tests/rig/cmd/rig
+# The race detector needs a C compiler.
+RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
 # The files of one kind that git tracks or would track.
 sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
@@ -26,8 +28,9 @@ build: ## Build bin/headgate
 	CGO_ENABLED=0 go build -o bin/headgate ./cmd/headgate
 
 # Never from the test cache: it cannot see the binary and servers that tests start.
+# The tag keeps Pebble on the pure Go zstd that the binary has.
 test: ## Run the tests; those that need a missing server are skipped (PKGS)
-	go test -race -count=1 -shuffle=on $(PKGS)
+	go test $(RACE) -tags pebblegozstd -count=1 -shuffle=on $(PKGS)
 
 lint: lint-go $(if $(filter ./...,$(PKGS)),lint-shell lint-python lint-java) ## Lint every language, or the Go in PKGS
 

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/IBM/sarama"
@@ -28,14 +27,13 @@ type Options struct {
 	Version string `json:"version,omitempty"`
 }
 
-// silenceMetrics stops sarama from sampling every request into histograms that nothing reads.
-var silenceMetrics = sync.OnceFunc(func() { metrics.UseNilMetrics = true })
+// Sarama would sample every request into histograms that nothing reads.
+func init() { metrics.UseNilMetrics = true } //nolint:gochecknoinits // a global, which is read without a lock once any client runs
 
 // Config checks the options and returns a new config. Its producers are idempotent and wait for
 // all in-sync replicas; its consumers read committed records from the oldest on, and report
 // errors on their channel; nothing creates a topic by asking about it.
 func (o Options) Config(env protocol.Env) (*sarama.Config, error) {
-	silenceMetrics()
 	c := sarama.NewConfig()
 	c.ClientID = cmp.Or(o.ClientID, "headgate")
 	c.Net.DialTimeout = 5 * time.Second
