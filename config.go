@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"headgate/api"
+	"headgate/internal/configfile"
 	"headgate/internal/tlsconf"
 	"headgate/protocol"
 )
@@ -47,7 +48,7 @@ type Config struct {
 	// Dir is the config file's directory. Empty means the working directory.
 	Dir string `json:"-"`
 
-	source *configSource
+	file *configfile.File
 }
 
 // TLSConfig names the server's certificate. Its zero value means plain HTTP.

@@ -104,6 +104,7 @@ func dialectFlags(cmd *cobra.Command, d *recordfile.Dialect) {
 	flags.StringVar(&d.Charset, "charset", "", "the character set of a file that is not UTF-8, such as windows-1252")
 	flags.StringVar(&d.Delimiter, "delimiter", "", "a table's delimiter: one character, or tab (default: as its first rows show)")
 	flags.Int64Var(&d.Header, "header", 0, "the `line` of a table's header (default: as its first rows show)")
+	flags.StringSliceVar(&d.Columns, "columns", nil, "the `names` of the columns of a table that has no header")
 	flags.StringVar(&d.Decimal, "decimal", "", "a table's decimal mark: point or comma (default: as its first rows show)")
 	flags.StringVar(&d.Dates, "dates", "", "how a table means 01/02/2024: dmy or mdy (default: as its first rows show)")
 	for _, name := range []string{"format", "charset", "delimiter", "decimal", "dates"} {

@@ -2,18 +2,15 @@ package cli
 
 import (
 	"cmp"
-	"encoding/json"
-	"errors"
-	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/goccy/go-yaml"
 	"github.com/spf13/cobra"
 
 	"headgate/api/client"
+	"headgate/internal/configfile"
 	"headgate/protocol"
 )
 
@@ -121,20 +118,10 @@ func ingestorSpec(cmd *cobra.Command, args []string, over protocol.IngestorSpec)
 func readIngestor(cmd *cobra.Command, file string) (protocol.IngestorSpec, error) {
 	var info protocol.IngestorInfo // so that an item of `list --json` can be put back
 	text, err := readInput(cmd, file)
-	if err != nil {
-		return info.IngestorSpec, err
-	}
-	if !json.Valid(text) {
-		text, err = yaml.YAMLToJSON(text)
-	}
 	if err == nil {
-		err = protocol.Options(text).Decode(&info)
+		_, err = configfile.Decode(inputName(file), text, &info)
 	}
-	causes := protocol.Causes(err)
-	for i, cause := range causes {
-		causes[i] = fmt.Errorf("%s: %w", inputName(file), cause)
-	}
-	return info.IngestorSpec, errors.Join(causes...)
+	return info.IngestorSpec, err
 }
 
 func (a *app) ingestorListCommand() *cobra.Command {

@@ -27,12 +27,13 @@ const (
 // Dialect is what a user may say about a file. What is left out is learnt from the file. The json
 // names are also those of the flags and the config.
 type Dialect struct {
-	Format    Format `json:"format,omitempty"`
-	Charset   string `json:"charset,omitempty"`   // of a file that is not UTF-8 and has no byte-order mark
-	Delimiter string `json:"delimiter,omitempty"` // one character, or "tab"
-	Header    int64  `json:"header,omitempty"`    // the header's line
-	Decimal   string `json:"decimal,omitempty"`   // "point" or "comma"
-	Dates     string `json:"dates,omitempty"`     // "dmy" or "mdy"
+	Format    Format   `json:"format,omitempty"`
+	Charset   string   `json:"charset,omitempty"`   // of a file that is not UTF-8 and has no byte-order mark
+	Delimiter string   `json:"delimiter,omitempty"` // one character, or "tab"
+	Header    int64    `json:"header,omitempty"`    // the header's line
+	Columns   []string `json:"columns,omitempty"`   // of a table that has no header
+	Decimal   string   `json:"decimal,omitempty"`   // "point" or "comma"
+	Dates     string   `json:"dates,omitempty"`     // "dmy" or "mdy"
 }
 
 // Check returns a [protocol.OptionError] for each wrong setting.
@@ -55,6 +56,9 @@ func (d Dialect) Check() error {
 	if d.Header < 0 {
 		errs = append(errs, protocol.OptionError("header", "lines count from 1"))
 	}
+	if d.Header > 0 && len(d.Columns) > 0 {
+		errs = append(errs, protocol.OptionError("columns", "is for a table without a header, so it does not go with header"))
+	}
 	return errors.Join(errs...)
 }
 
@@ -76,6 +80,9 @@ func (r *Reader) chooseFormat() (Format, error) {
 	case ".tsv", ".tab":
 		return TSV, nil
 	}
+	if r.options.Delimiter != "" || r.options.Header > 0 || len(r.options.Columns) > 0 {
+		return CSV, nil
+	}
 	head, err := r.in.firstLines()
 	if err != nil {
 		return "", err
@@ -93,7 +100,7 @@ func (r *Reader) chooseFormat() (Format, error) {
 		return JSON, nil
 	case extension == ".json", json.Valid(first), bytes.Contains(head, []byte("\n{")):
 		return Lines, nil
-	case r.options.Delimiter != "", bytes.ContainsAny(head, delimiters):
+	case bytes.ContainsAny(head, delimiters):
 		return CSV, nil
 	}
 	return Lines, nil

@@ -3,9 +3,9 @@ package recordfile
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
@@ -18,11 +18,8 @@ const (
 	headerRows = 32
 )
 
-var (
-	// Excel names the delimiter in a first line such as "sep=;".
-	separatorLine = regexp.MustCompile(`^"?sep=([\t -~])"?[\t,;]*\r?\n`)
-	errNoHeader   = errors.New("no header row was found; is a quote left open?")
-)
+// separatorLine is how Excel names the delimiter, in a first line such as "sep=;".
+var separatorLine = regexp.MustCompile(`^"?sep=([\t -~])"?[\t,;]*\r?\n`)
 
 // candidate is a row that may be the header, under one delimiter.
 type candidate struct {
@@ -56,26 +53,27 @@ func startTable(in *input, format Format, options *Options) (*table, error) {
 	if options.Delimiter != "" {
 		choices = strings.Replace(options.Delimiter, "tab", "\t", 1)
 	}
-	var best candidate
-	for i := range len(choices) {
-		if c, ok := findHeader(sample, choices[i], whole, fields, options.Header-above.Line); ok && (best.delimiter == 0 || c.beats(best)) {
-			best = c
+	t := &table{in: in, limit: options.MaxRecord}
+	if len(options.Columns) > 0 {
+		if in.follow && !bytes.ContainsAny(sample, "\r\n") {
+			return nil, io.EOF
 		}
+		t.Columns, t.Delimiter = options.Columns, commonest(sample, choices)
+	} else {
+		header, err := chooseHeader(sample, choices, whole, fields, options.Header-above.Line)
+		if err != nil && (in.follow && len(sample) < sampleSize/2 || len(bytes.Trim(sample, space+delimiters)) == 0) {
+			return nil, io.EOF
+		} else if err != nil {
+			return nil, err
+		}
+		t.Delimiter, sample = header.delimiter, sample[header.at.Offset:]
+		above = Position{Offset: above.Offset + header.at.Offset, Line: above.Line + header.at.Line}
 	}
-	switch {
-	case best.delimiter != 0:
-	case in.follow && len(sample) < sampleSize/2, len(bytes.Trim(sample, space+delimiters)) == 0:
-		return nil, io.EOF
-	case options.Header > 0:
-		return nil, fmt.Errorf("no row starts on line %d, which the header option names", options.Header)
-	default:
-		return nil, errNoHeader
-	}
-	t := &table{in: in, limit: options.MaxRecord, Table: Table{Delimiter: best.delimiter}}
-	in.take(int(above.Offset+best.at.Offset), int(above.Line+best.at.Line))
-	sample = sample[best.at.Offset:]
-	if err := t.readHeader(sample, whole); err != nil {
-		return nil, err
+	in.take(int(above.Offset), int(above.Line))
+	if t.Columns == nil {
+		if err := t.readHeader(sample, whole); err != nil {
+			return nil, err
+		}
 	}
 	if t.members, err = fields.arrange(t.Columns, options.KeepUnknown); err != nil {
 		return nil, err
@@ -87,6 +85,29 @@ func startTable(in *input, format Format, options *Options) (*table, error) {
 	}
 	t.learn(sample, whole, options.Dialect)
 	return t, err
+}
+
+// commonest returns the delimiter that text has most of.
+func commonest(text []byte, choices string) byte {
+	return slices.MaxFunc([]byte(choices), func(a, b byte) int {
+		return bytes.Count(text, []byte{a}) - bytes.Count(text, []byte{b})
+	})
+}
+
+// chooseHeader returns the best header under any of the delimiters.
+func chooseHeader(sample []byte, choices string, whole bool, fields *fieldSet, line int64) (best candidate, err error) {
+	for i := range len(choices) {
+		if c, ok := findHeader(sample, choices[i], whole, fields, line); ok && (best.delimiter == 0 || c.beats(best)) {
+			best = c
+		}
+	}
+	switch {
+	case best.delimiter != 0:
+		return best, nil
+	case line > 0:
+		return best, errors.New("no row starts on the line that the header option names")
+	}
+	return best, errors.New("no header row was found; is a quote left open?")
 }
 
 // sample returns a table's start, and whether that is all of it. Unless the file is growing, it

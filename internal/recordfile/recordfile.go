@@ -74,7 +74,7 @@ type Record struct {
 type Table struct {
 	Delimiter byte
 	Columns   []string
-	Header    []byte // as the file has it
+	Header    []byte // as the file has it; nil if the dialect names the columns
 	Line      int64  // of the header; the lines above it are not read
 }
 
@@ -86,6 +86,7 @@ type Reader struct {
 	next    func(*Record) error // nil until the format is known
 	format  Format
 	table   *table
+	record  Record
 	at      Position
 	err     error
 }
@@ -103,16 +104,16 @@ func NewReader(source io.Reader, name string, options Options) *Reader {
 // Next returns the next record, or io.EOF. Any other error starts with the file's name, and means
 // that the rest of the file cannot be read.
 func (r *Reader) Next() (Record, error) {
-	var record Record
 	if r.err != nil {
-		return record, r.err
+		return Record{}, r.err
 	}
+	r.record = Record{}
 	var err error
 	if r.next == nil {
 		err = r.start()
 	}
 	if err == nil {
-		err = r.next(&record)
+		err = r.next(&r.record)
 	}
 	switch {
 	case err == nil:
@@ -125,7 +126,7 @@ func (r *Reader) Next() (Record, error) {
 		r.err = fmt.Errorf("%s:%d: %w", r.name, r.in.at.Line+1, err)
 		err = r.err
 	}
-	return record, err
+	return r.record, err
 }
 
 // Position returns the place after the record last returned.

@@ -102,8 +102,12 @@ func (t *table) checkRow() *protocol.Problem {
 }
 
 func (t *table) wrongWidth() *protocol.Problem {
-	return protocol.Problemf(CodeInvalidRow, "the header on line %d has %d columns, but this row has %d, split at %q",
-		t.Line, len(t.Columns), len(t.row.cells), t.Delimiter)
+	source := fmt.Sprintf("the header on line %d", t.Line)
+	if t.Header == nil {
+		source = "the columns option"
+	}
+	return protocol.Problemf(CodeInvalidRow, "%s has %d columns, but this row has %d, split at %q",
+		source, len(t.Columns), len(t.row.cells), t.Delimiter)
 }
 
 func (t *table) appendObject(dst []byte, members []*member) ([]byte, *protocol.Problem) {
@@ -141,7 +145,7 @@ func (t *table) appendCell(dst []byte, m *member) ([]byte, *protocol.Problem) {
 		if err == nil {
 			return out, nil
 		}
-		if first == nil {
+		if first == nil || kind == timestampCell { // text that is no number is better explained as a time
 			first = err
 		}
 	}

@@ -98,6 +98,7 @@ func TestTheDialectSettlesWhatIsAmbiguous(t *testing.T) {
 	require.Equal(t, []string{`{"total":1.234,"day":"2024-01-02"}`}, readOrders(text, Dialect{Decimal: "point", Dates: "mdy"}))
 	require.Contains(t, readOrders("day\n13/01/2024\n01/13/2024\n01/02/2024\n", Dialect{})[2], "may be", "evidence that disagrees is none")
 	require.Equal(t, []string{`3 {"a":"1","b":"2"}`}, readText("a.csv", "x:y\na:b\n1:2\n", Options{Dialect: Dialect{Header: 2, Delimiter: ":"}}))
+	require.Equal(t, []string{`1 {"a":"1","b":"2"}`}, readText("stdin", "1\t2\n", Options{Dialect: Dialect{Columns: []string{"a", "b"}}}))
 	require.ErrorContains(t, Dialect{Format: "xml", Delimiter: "ab"}.Check(), "format: ")
 }
 
