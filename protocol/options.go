@@ -62,12 +62,12 @@ func OptionsAt(path string, err error) error {
 	return errors.Join(causes...)
 }
 
-// Causes returns the errors that were joined into err, at any depth.
+// Causes returns the errors that were joined into err, at any depth. A join that was wrapped is one.
 func Causes(err error) []error {
 	if err == nil {
 		return nil
 	}
-	joined, ok := err.(interface{ Unwrap() []error }) //nolint:errorlint // a wrapped join is one cause
+	joined, ok := err.(interface{ Unwrap() []error })
 	if !ok {
 		return []error{err}
 	}
