@@ -73,14 +73,13 @@ func (r *Reader) chooseFormat() (Format, error) {
 	}
 	extension := filepath.Ext(name)
 	switch extension {
-	case ".jsonl", ".ndjson":
-		return Lines, nil
 	case ".csv":
 		return CSV, nil
 	case ".tsv", ".tab":
 		return TSV, nil
 	}
-	if r.options.Delimiter != "" || r.options.Header > 0 || len(r.options.Columns) > 0 {
+	namedLines := extension == ".jsonl" || extension == ".ndjson"
+	if !namedLines && (r.options.Delimiter != "" || r.options.Header > 0 || len(r.options.Columns) > 0) {
 		return CSV, nil
 	}
 	head, err := r.in.firstLines()
@@ -92,7 +91,7 @@ func (r *Reader) chooseFormat() (Format, error) {
 	second, _, _ := bytes.Cut(rest, []byte("\n"))
 	isLine := func(line []byte) bool { return len(line) > 0 && line[0] == '{' && json.Valid(line) }
 	switch {
-	case len(head) == 0, isLine(first):
+	case len(head) == 0, isLine(first), namedLines && string(bytes.TrimSpace(first)) != "[":
 		return Lines, nil
 	case head[0] == '{' && bytes.Contains(rest, []byte("}\n{")) && isLine(second):
 		return Lines, nil // whose first line is broken
