@@ -59,7 +59,12 @@ func (postgres) keysQuery() string {
 }
 
 func (postgres) classify(c *column, modifier int) {
+	c.strict = true
 	switch c.typ {
+	case "boolean":
+		c.class = classBoolean
+	case "real", "double precision":
+		c.class = classFloat
 	case "json", "jsonb":
 		c.class = classJSON
 	case "bytea":
@@ -177,12 +182,11 @@ func (postgres) cast(i int, c *column) string {
 }
 
 func (postgres) blamesRow(err error) bool {
-	// Cardinality, data, constraints, a view's check, size limits, a trigger's RAISE, a generated
-	// column, and NaN as an integer.
+	// Cardinality, data, constraints, a view's check, size limits, a trigger's RAISE, and a
+	// generated column.
 	refusals := []string{"21", "22", "23", "44", "54", "P0001", "428C9"}
 	refusal, ok := errors.AsType[*pgconn.PgError](err)
-	return ok && (slices.ContainsFunc(refusals, func(code string) bool { return strings.HasPrefix(refusal.Code, code) }) ||
-		refusal.Code == "0A000" && strings.HasPrefix(refusal.Routine, "numeric_"))
+	return ok && slices.ContainsFunc(refusals, func(code string) bool { return strings.HasPrefix(refusal.Code, code) })
 }
 
 func (postgres) probe(ctx context.Context, db *sqlconn.DB, tables []string, create bool) (errs []error) {

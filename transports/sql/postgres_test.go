@@ -23,7 +23,7 @@ func nothingIsCut(h *harness) {
 	h.exec("CREATE DOMAIN code AS varchar(2)", "CREATE TYPE mood AS ENUM ('ok')",
 		"CREATE TABLE t (v varchar(3), c char(3), d code, at timestamptz(3), day date, hundreds numeric(5,-2), m mood, tags int[], i int)")
 	for value, cause := range map[string]string{
-		`"v": "four"`: "too long", `"d": "abc"`: "too long", `"v": "\u0000"`: "0x00", `"m": "bad"`: "enum", `"i": "NaN"`: "NaN",
+		`"v": "four"`: "too long", `"d": "abc"`: "too long", `"v": "\u0000"`: "0x00", `"m": "bad"`: "enum", `"i": "NaN"`: `"i" (integer) takes a number`,
 		`"at": "2024-01-01T00:00:00.0001Z"`: "keeps 3 decimal places", `"day": "2024-01-01T10:00:00Z"`: "time of day",
 		`"hundreds": 150`: "would round", `"tags": {"a": 1}`: "cannot extract elements",
 	} {

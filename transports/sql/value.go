@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"time"
 
@@ -24,6 +25,10 @@ func (c *column) appendValue(dst, value []byte) ([]byte, error) {
 	switch {
 	case !exact:
 		return dst, errors.New("cannot hold half of a surrogate pair")
+	case c.strict && c.class == classBoolean && string(text) != "true" && string(text) != "false":
+		return dst, errors.New("takes true or false")
+	case c.strict && !c.readsAsNumber(text):
+		return dst, errors.New("takes a number")
 	case c.rounds && places(text, c.class != classTime) > c.places:
 		return dst, fmt.Errorf("keeps %d decimal places, and would round the value", c.places)
 	case c.class == classDate && len(text) > len(time.DateOnly) && bytes.ContainsRune(text, ':'):
@@ -34,6 +39,18 @@ func (c *column) appendValue(dst, value []byte) ([]byte, error) {
 		}
 	}
 	return dst, nil
+}
+
+// readsAsNumber reports whether text suits a column of numbers, or the column is of another class.
+func (c *column) readsAsNumber(text []byte) bool {
+	switch c.class {
+	case classInteger:
+		return jsonscan.Number(text, 0) == len(text)
+	case classDecimal, classFloat:
+		return jsonscan.Number(text, 0) == len(text) || slices.Contains([]string{"NaN", "Infinity", "-Infinity"}, string(text))
+	default:
+		return true
+	}
 }
 
 // places counts the digits that a number, or the seconds of a time, needs after the point. It is
