@@ -29,12 +29,12 @@ func (g *gateway) read(ctx context.Context, values *stored.Values, e *protocol.E
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(m.ApplicationProperties)) {
-		switch value := textOf(m.ApplicationProperties[name]); name {
-		case protocol.IDHeader:
-		case amqpconn.KeyProperty:
-			e.Key = []byte(value)
+		switch value := m.ApplicationProperties[name]; {
+		case value == nil, name == protocol.IDHeader:
+		case name == amqpconn.KeyProperty:
+			e.Key = []byte(textOf(value))
 		default:
-			e.Headers = append(e.Headers, protocol.Header{Name: name, Value: value})
+			e.Headers = append(e.Headers, protocol.Header{Name: name, Value: textOf(value)})
 		}
 	}
 	if !g.keepsKeys {
@@ -68,12 +68,8 @@ func bodyOf(m *amqp.Message) ([]byte, bool) {
 }
 
 func textOf(value any) string {
-	switch value := value.(type) {
-	case nil:
-		return ""
-	case []byte:
-		return string(value)
-	default:
-		return fmt.Sprint(value)
+	if bytes, ok := value.([]byte); ok {
+		return string(bytes)
 	}
+	return fmt.Sprint(value)
 }

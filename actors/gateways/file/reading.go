@@ -134,6 +134,10 @@ func (r *reading) visit(ctx context.Context, f *tracked) error {
 		e.Fail(r.env.Name, *protocol.Problemf("unreadable_file", "%v; the rest of the file was not read", f.broken))
 		r.events, f.broken, f.consumed = append(r.events, e), nil, f.info.Size()
 	}
+	if quiet && !complete && f.Whole != f.info.Size() && f.consumed < f.info.Size() && !f.warned {
+		r.env.Logger.Warn("the file's last record has no end, and waits for one", "file", f.name(), "after_line", f.At.Line)
+		f.warned = true
+	}
 	if f.leaving && complete {
 		r.forget(f)
 	}

@@ -45,6 +45,7 @@ type tracked struct {
 	consumed int64       // bytes of the file, before any decompression
 	changed  time.Time   // when a scan last saw a change
 	leaving  bool        // the path no longer matches it
+	warned   bool        // of a last record with no end
 	broken   error       // why the rest cannot be read, until that has been reported
 }
 

@@ -34,7 +34,6 @@ type intake struct {
 	encode func(last map[int32]int64) ([]byte, error)
 
 	mu      sync.Mutex
-	batch   *stored.Batch
 	headers []protocol.Header
 	last    map[int32]int64
 	readers map[int32]reader
@@ -42,10 +41,7 @@ type intake struct {
 }
 
 func (g *gateway) newIntake(emit func(protocol.Pull) error) *intake {
-	return &intake{
-		gateway: g, emit: emit, batch: stored.NewBatch(g.env, g.spec, g.Topic),
-		last: map[int32]int64{}, readers: map[int32]reader{},
-	}
+	return &intake{gateway: g, emit: emit, last: map[int32]int64{}, readers: map[int32]reader{}}
 }
 
 // commit emits the events that fill adds to the batch, as a partition's records up to last.
@@ -135,9 +131,11 @@ func (in *intake) add(ctx context.Context, messages []*sarama.ConsumerMessage) e
 	for _, m := range messages {
 		first := len(in.headers)
 		for _, h := range m.Headers {
-			if string(h.Key) != protocol.IDHeader {
-				in.headers = append(in.headers, protocol.Header{Name: string(h.Key), Value: string(h.Value)})
+			name := protocol.IDHeader // the commonest, which is spared an allocation
+			if string(h.Key) != name {
+				name = string(h.Key)
 			}
+			in.headers = append(in.headers, protocol.Header{Name: name, Value: string(h.Value)})
 		}
 		record := protocol.Stored{
 			Partition: m.Partition, Offset: m.Offset, Time: m.Timestamp.UnixMilli(),

@@ -12,6 +12,7 @@ import (
 
 	"github.com/IBM/sarama"
 
+	"headgate/actors/gateways/internal/stored"
 	"headgate/internal/kafkaconn"
 	"headgate/protocol"
 )
@@ -25,18 +26,21 @@ type options struct {
 	Group string `json:"group"`
 	// Partitions are those that a single owner reads: all of them, unless set.
 	Partitions []int32 `json:"partitions"`
+	// SessionTimeout is how long a group waits for a silent member before it moves its partitions.
+	SessionTimeout protocol.Duration `json:"session_timeout"`
 }
 
 type gateway struct {
 	options
 	env    protocol.Env
-	spec   protocol.GatewaySpec
+	batch  *stored.Batch
 	config *sarama.Config
 }
 
 // New is the [protocol.GatewayKind] "kafka".
 func New(env protocol.Env, spec protocol.GatewaySpec) (protocol.Gateway, error) {
-	g := &gateway{env: env, spec: spec}
+	g := &gateway{env: env}
+	g.SessionTimeout = protocol.Duration(10 * time.Second)
 	if err := spec.Options.Decode(&g.options); err != nil {
 		return nil, err
 	}
@@ -44,6 +48,10 @@ func New(env protocol.Env, spec protocol.GatewaySpec) (protocol.Gateway, error) 
 	errs := []error{err}
 	if g.Topic == "" {
 		errs = append(errs, protocol.OptionError("topic", "name the topic to read"))
+	}
+	session := time.Duration(g.SessionTimeout)
+	if session < time.Second {
+		errs = append(errs, protocol.OptionError("session_timeout", "must be at least 1s"))
 	}
 	sorted := slices.Sorted(slices.Values(g.Partitions))
 	switch {
@@ -57,11 +65,16 @@ func New(env protocol.Env, spec protocol.GatewaySpec) (protocol.Gateway, error) 
 		return nil, err
 	}
 	config.Metadata.RefreshFrequency = refresh
+	config.Consumer.Group.Session.Timeout, config.Consumer.Group.Heartbeat.Interval = session, session/4
+	// Joining a group waits for its other members, and for a dead one's session to end.
+	if g.Shared() {
+		config.Net.ReadTimeout += session
+	}
 	config.Consumer.Fetch.MaxBytes = 16 << 20
 	// A fetch holds its connection, so a long wait also delays heartbeats and a shutdown.
 	config.Consumer.MaxWaitTime = 100 * time.Millisecond
 	config.Net.MaxOpenRequests, config.Producer.Idempotent = 5, false
-	g.config = config
+	g.config, g.batch = config, stored.NewBatch(env, spec, g.Topic)
 	return g, nil
 }
 

@@ -24,13 +24,13 @@ type options struct {
 
 type gateway struct {
 	options
-	env  protocol.Env
-	spec protocol.GatewaySpec
+	env   protocol.Env
+	batch *stored.Batch
 }
 
 // New is the [protocol.GatewayKind] "stream".
 func New(env protocol.Env, spec protocol.GatewaySpec) (protocol.Gateway, error) {
-	g := &gateway{options{Follow: true}, env, spec}
+	g := &gateway{options: options{Follow: true}, env: env}
 	if err := spec.Options.Decode(&g.options); err != nil {
 		return nil, err
 	}
@@ -42,6 +42,7 @@ func New(env protocol.Env, spec protocol.GatewaySpec) (protocol.Gateway, error) 
 	case g.Source == spec.Stream && g.Transport == "":
 		return nil, protocol.OptionError("source", "the gateway would read its own output for ever: feed another stream")
 	}
+	g.batch = stored.NewBatch(env, spec, g.Source)
 	return g, nil
 }
 
@@ -66,14 +67,13 @@ type reading struct {
 	*gateway
 	emit      func(protocol.Pull) error
 	at        position
-	batch     *stored.Batch
 	unchecked map[int32]bool // partitions whose last record has not been seen again
 	warned    map[int32]bool // of a gap
 	lag       int64
 }
 
 func (g *gateway) Run(ctx context.Context, saved []byte, emit func(protocol.Pull) error) error {
-	r := &reading{gateway: g, emit: emit, batch: stored.NewBatch(g.env, g.spec, g.Source), warned: map[int32]bool{}}
+	r := &reading{gateway: g, emit: emit, warned: map[int32]bool{}}
 	if saved != nil {
 		if err := json.Unmarshal(saved, &r.at); err != nil {
 			return fmt.Errorf("read the saved position: %w", err)

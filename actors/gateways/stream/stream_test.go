@@ -137,3 +137,20 @@ func TestWrongOptions(t *testing.T) {
 		require.ErrorContains(t, err, want)
 	}
 }
+
+func TestALoopIsStopped(t *testing.T) {
+	l := new(log).add(0, "1")
+	var engine gatewaytest.Engine
+	engine.Intercept(func(request *protocol.Request, commit func() *protocol.Report) *protocol.Report {
+		for _, e := range request.Events {
+			l.mu.Lock()
+			l.records = append(l.records, protocol.Stored{
+				Offset: int64(len(l.records)), Value: []byte("1"), Headers: []protocol.Header{{Name: protocol.IDHeader, Value: e.ID.String()}},
+			})
+			l.mu.Unlock()
+		}
+		return commit()
+	})
+	require.Contains(t, l.setup(`{"source":"in"}`).Start(t, &engine).AwaitState("paused").LastError, "its own output")
+	require.Len(t, engine.Events(), 1)
+}

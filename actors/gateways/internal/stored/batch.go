@@ -2,6 +2,7 @@ package stored
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -32,15 +33,25 @@ type Batch struct {
 	source    string
 	keepsKeys bool
 	stampers  map[int32]*stamp.Stamper
+	probes    map[string]bool // IDs of a few events that were made here
 }
 
-// NewBatch returns an empty batch for the log named source.
+// maxProbes is how many batches each lend an ID to the search for a loop.
+const maxProbes = 8
+
+// NewBatch returns an empty batch for the log named source. It serves all of a gateway's runs.
 func NewBatch(env protocol.Env, spec protocol.GatewaySpec, source string) *Batch {
-	return &Batch{values: Values{Env: env}, source: source, keepsKeys: KeepsKeys(spec), stampers: map[int32]*stamp.Stamper{}}
+	return &Batch{
+		values: Values{Env: env}, source: source, keepsKeys: KeepsKeys(spec),
+		stampers: map[int32]*stamp.Stamper{}, probes: map[string]bool{},
+	}
 }
 
 // Reset empties the batch.
 func (b *Batch) Reset() {
+	if len(b.Events) > 0 && len(b.probes) < maxProbes {
+		b.probes[b.Events[0].ID.String()] = true
+	}
 	clear(b.Events)
 	b.Events = b.Events[:0]
 	b.values.Reset()
@@ -53,15 +64,15 @@ func (b *Batch) Add(ctx context.Context, r *protocol.Stored) error {
 	if b.keepsKeys || r.Value == nil {
 		e.Key = r.Key
 	}
+	e.Headers = r.Headers
 	// The new record gets an ID of its own.
-	isID := func(h protocol.Header) bool { return h.Name == protocol.IDHeader }
-	switch i := slices.IndexFunc(r.Headers, isID); i {
-	case -1:
-		e.Headers = r.Headers
-	case len(r.Headers) - 1:
-		e.Headers = r.Headers[:i]
-	default:
-		e.Headers = slices.DeleteFunc(slices.Clone(r.Headers), isID)
+	if i := slices.IndexFunc(r.Headers, func(h protocol.Header) bool { return h.Name == protocol.IDHeader }); i >= 0 {
+		if b.probes[r.Headers[i].Value] {
+			return fmt.Errorf("the gateway is reading its own output, and would for ever: its stream must not be written to %q", b.source)
+		}
+		if e.Headers = r.Headers[:i]; i < len(r.Headers)-1 {
+			e.Headers = slices.Concat(r.Headers[:i], r.Headers[i+1:])
+		}
 	}
 	if r.Value == nil {
 		e.Op = protocol.Delete
