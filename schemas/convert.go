@@ -147,6 +147,9 @@ func (c *Converter) Dropped() []string { return c.encoder.Dropped() }
 // timestamp path. An invalid event gets its problems, and leaves buf and r as they were. The error
 // is the context's, if that ended while a newer schema was being looked for.
 func (c *Converter) Convert(ctx context.Context, buf []byte, e *protocol.Event, r *protocol.Record) ([]byte, []protocol.Problem, error) {
+	if c.grown > maxConvertedBytes {
+		return buf, pathProblem("", avro.CodeTooLarge, "with their defaults filled in, the request's records are too large: send fewer at a time"), nil
+	}
 	refreshed := c.refreshed
 	out, version, problems := c.appendValue(ctx, buf, e)
 	if c.refreshed != refreshed && ctx.Err() != nil {
@@ -168,15 +171,12 @@ func (c *Converter) Convert(ctx context.Context, buf []byte, e *protocol.Event, 
 	if c.spec.TimePath != "" {
 		problems = append(problems, from.readTime(&at)...)
 	}
-	grown := c.grown + end - len(buf) - len(e.Data)
-	if grown > maxConvertedBytes {
-		problems = pathProblem("", avro.CodeTooLarge, "with their defaults filled in, the request's records are too large: send fewer at a time")
-	}
+	c.grown += end - len(buf) - len(e.Data)
 	if problems != nil {
 		return buf, problems, nil
 	}
 
-	c.grown, r.Time, r.Value = grown, at, nil
+	r.Time, r.Value = at, nil
 	if keyed {
 		r.Key = out[end:len(out):len(out)]
 	}
@@ -215,12 +215,10 @@ func (c *Converter) appendValue(ctx context.Context, buf []byte, e *protocol.Eve
 	}
 	out, exact := jsonscan.AppendText(buf, data)
 	if !exact {
-		return nil, nil, pathProblem("", avro.CodeInvalidValue, halfPair)
+		return nil, nil, pathProblem("", avro.CodeInvalidValue, jsonscan.HalfPair)
 	}
 	return out, nil, nil
 }
-
-const halfPair = "the string holds half of a surrogate pair, which has no form in UTF-8"
 
 func checkJSON(data []byte) []protocol.Problem {
 	if err := jsonscan.Check(data); err != nil {

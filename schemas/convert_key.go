@@ -24,7 +24,7 @@ type found struct {
 
 func (f found) absent() bool { return f.avro.Absent() && (f.json == nil || f.json[0] == 'n') }
 
-func (c converted) at(path string) (f found, problems []protocol.Problem) {
+func (c *converted) at(path string) (f found, problems []protocol.Problem) {
 	e := c.event
 	switch {
 	case c.version != nil && e.Op == protocol.Add:
@@ -41,7 +41,7 @@ func (c converted) at(path string) (f found, problems []protocol.Problem) {
 	return f, problems
 }
 
-func (c converted) appendKey(dst []byte) ([]byte, []protocol.Problem) {
+func (c *converted) appendKey(dst []byte) ([]byte, []protocol.Problem) {
 	paths := c.spec.KeyPaths
 	if len(paths) == 0 {
 		return dst, pathProblem("", CodeMissingKey, "to "+c.event.Op.String()+" a record needs a key: give a literal key or a key path")
@@ -62,7 +62,7 @@ func (c converted) appendKey(dst []byte) ([]byte, []protocol.Problem) {
 			dst, ok = f.avro.AppendText(dst)
 		} else if f.json[0] != '{' && f.json[0] != '[' {
 			if dst, ok = jsonscan.AppendText(dst, f.json); !ok {
-				return dst, pathProblem(path, CodeInvalidKey, halfPair)
+				return dst, pathProblem(path, CodeInvalidKey, jsonscan.HalfPair)
 			}
 		}
 		if !ok {
@@ -76,7 +76,7 @@ func (c converted) appendKey(dst []byte) ([]byte, []protocol.Problem) {
 }
 
 // readTime sets at from the timestamp path. A delete or an update need not carry a time.
-func (c converted) readTime(at *int64) []protocol.Problem {
+func (c *converted) readTime(at *int64) []protocol.Problem {
 	path := c.spec.TimePath
 	f, problems := c.at(path)
 	switch {

@@ -232,6 +232,17 @@ func TestDroppedFieldsAreListedOnce(t *testing.T) {
 	require.Equal(t, []string{"items[1].x", "x", "y"}, c.Dropped())
 }
 
+func TestDefaultsCannotMakeARequestHuge(t *testing.T) {
+	c := converterFor(t, schemas.Conversion{}, recordOf(`{"name":"s","type":"string","default":"`+strings.Repeat("x", 1<<19)+`"}`))
+	buf, e, taken := make([]byte, 0, 1<<21), added(`{}`), 0
+	for range 1000 {
+		if _, problems, _ := c.Convert(t.Context(), buf, &e, new(protocol.Record)); problems == nil {
+			taken++
+		}
+	}
+	require.Equal(t, 512, taken)
+}
+
 func TestVersionFallback(t *testing.T) {
 	const id = `{"name":"id","type":"int"}`
 	registry := registryOf(t,

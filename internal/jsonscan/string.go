@@ -100,6 +100,9 @@ func codeUnit(b []byte, i int) rune {
 	return r
 }
 
+// HalfPair tells a sender why a string that does not unescape exactly is refused.
+const HalfPair = "the string holds half of a surrogate pair, which has no form in UTF-8"
+
 // Unescape appends the text that a checked string's content, without its quotes, stands for.
 // Half of a surrogate pair has no UTF-8 form: it becomes U+FFFD, and exact is false.
 func Unescape(dst, content []byte) (out []byte, exact bool) {

@@ -38,7 +38,6 @@ func (e *Encoder) drop(member Drop) {
 		return
 	}
 	d.shape = e.appendPath(d.shape[:0], false)
-	e.spend(len(d.shape) / 8)
 	if !d.shapes[string(d.shape)] && !slices.ContainsFunc(d.pending, func(p droppedPath) bool { return p.shape == string(d.shape) }) {
 		d.pending = append(d.pending, droppedPath{string(d.shape), string(e.appendPath(nil, true))})
 	}

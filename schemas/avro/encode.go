@@ -39,12 +39,15 @@ type Encoder struct {
 	// name, and for each array the complement of an index.
 	trail [jsonscan.MaxDepth]int
 
+	habits habits
+
 	dialect dialect
 	relaxed bool
 	explain bool // build a problem for each fault
 	trying  bool // a union's branch is on trial: stop at the first fault; the output is thrown away
 	exact   bool // a number may not be rounded to a float or double
 
+	told     int // the problems built since Reset
 	faults   int
 	problems []protocol.Problem
 	limit    string // why the value is too much, once it is
@@ -70,7 +73,7 @@ func (e *Encoder) Reset(validation protocol.Validation, encoding protocol.Encodi
 	if encoding == protocol.AvroJSON {
 		e.dialect = avroJSON
 	}
-	e.src, e.out, e.problems = nil, nil, nil
+	e.src, e.out, e.problems, e.choices, e.told = nil, nil, nil, nil, 0
 	e.drops.reset()
 	const keep = 1 << 16
 	if max(cap(e.spans), cap(e.scratch), cap(e.part), cap(e.number.digits), cap(e.drops.members)) > keep {
@@ -99,9 +102,9 @@ func (e *Encoder) Try(dst []byte, s *Schema, value []byte) ([]byte, bool) {
 }
 
 func (e *Encoder) begin(dst, src []byte, explain bool) {
-	e.src, e.out, e.explain = src, dst, explain
+	e.src, e.out, e.explain, e.trying, e.exact = src, dst, explain, false, false
 	e.depth, e.faults, e.problems, e.limit = 0, 0, nil, ""
-	e.ceiling, e.effort = len(dst)+MaxValueBytes, 1<<22+64*len(src)
+	e.ceiling, e.effort = len(dst)+MaxValueBytes, 1<<22+128*len(src)
 	e.spans, e.choices = e.spans[:0], nil
 	e.drops.members, e.drops.pending = e.drops.members[:0], e.drops.pending[:0]
 }

@@ -174,6 +174,8 @@ func TestPlainJSON(t *testing.T) {
 		{union(recordA, intMap), `{"a":1}`, `0:{"a":1}`, ``},
 		{union(recordA, intMap), `{"a":1,"z":2}`, `1:{"a":1,"z":2}`, ``},
 		{union(recordA, recordB), `{"b":1}`, `1:{"b":1}`, ``},
+		{union(recordA, recordB), `{"b":1,"z":2}`, `!unknown_field`, `1:{"b":1}`},
+		{union(recordA, recordB), `{"b":"bad"}`, `!wrong_type`, ``},
 		{union(recordA, recordB), `{}`, `!ambiguous_union`, ``},
 		{union(recordA, recordB), `{"B":{}}`, `1:{"b":0}`, ``},
 		{union(recordA, strings.Replace(recordB, "x.B", "y.A", 1), `"null"`), `{"A":{}}`, `!wrong_type`, `!ambiguous_union`},
@@ -230,6 +232,12 @@ func TestEveryFaultIsListed(t *testing.T) {
 
 	_, problems = new(avro.Encoder).Encode(nil, mustParse(t, `{"type":"array","items":"string"}`), []byte("["+strings.Repeat("1,", 500)+"1]"))
 	require.Len(t, problems, protocol.MaxProblems)
+
+	var e avro.Encoder
+	for range 5000 {
+		_, problems = e.Encode(nil, s, []byte(`{}`))
+	}
+	require.Len(t, problems, 1, "a flood of faults gets less detail")
 }
 
 func TestNestedUnionsAreNotExponential(t *testing.T) {
@@ -248,6 +256,17 @@ func TestNestedUnionsAreNotExponential(t *testing.T) {
 		require.Len(t, problems, 1)
 		require.Equal(t, strings.Repeat("next.", 119)+"next", problems[0].Path)
 	}
+}
+
+func TestWideUnionsCannotReadAValueForever(t *testing.T) {
+	var branches []string
+	for n := range 5000 {
+		branches = append(branches, fmt.Sprintf(`{"type":"enum","name":"E%d","symbols":["S%[1]d"]}`, n))
+	}
+	s := mustParse(t, union(branches...))
+	_, problems := new(avro.Encoder).Encode(nil, s, []byte(`"S4999"`))
+	require.Empty(t, problems)
+	require.Equal(t, "!record_too_large", outcome(t, new(avro.Encoder), s, `"`+strings.Repeat("x", 1<<20)+`"`))
 }
 
 func TestDefaultsCannotMakeARecordHuge(t *testing.T) {

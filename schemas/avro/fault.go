@@ -2,6 +2,7 @@ package avro
 
 import (
 	"fmt"
+	"iter"
 	"math"
 	"strconv"
 	"unicode/utf8"
@@ -24,6 +25,20 @@ const (
 	CodeAmbiguous     = "ambiguous_union" // it fits two records
 	CodeTooLarge      = "record_too_large"
 )
+
+// A few bytes of input can have a hundred faults. So once an encoder has told of maxHinted it
+// suggests no more names, and after maxTold it gives only each value's first.
+const (
+	maxHinted = 2 * protocol.MaxProblems
+	maxTold   = 100 * protocol.MaxProblems
+)
+
+func (e *Encoder) hint(name []byte, known iter.Seq[string]) string {
+	if e.told >= maxHinted {
+		return ""
+	}
+	return suggest(string(name), known)
+}
 
 // tagStep stands in the trail for the object around a tagged value, which paths leave out.
 const tagStep = math.MaxInt
@@ -55,7 +70,8 @@ func (e *Encoder) note(name, code string, message func() string) bool {
 		path = append(path, '.')
 	}
 	e.problems = append(e.problems, protocol.Problem{Path: string(append(path, name...)), Code: code, Message: message()})
-	return e.faults < protocol.MaxProblems
+	e.told++
+	return e.faults < protocol.MaxProblems && e.told < maxTold
 }
 
 // skipIf passes over the value at i if goOn, and else stops.
@@ -106,7 +122,7 @@ func (e *Encoder) unknown(t *Type, member, i int) int {
 	}
 	return e.refuse(i, CodeUnknownField, func() string {
 		name, _, _ := e.content(member)
-		return t.Name + " has no field " + quote(name) + suggest(string(name), t.fieldNames)
+		return t.Name + " has no field " + quote(name) + e.hint(name, t.fieldNames)
 	})
 }
 
@@ -126,7 +142,8 @@ func (e *Encoder) appendPath(dst []byte, indexes bool) []byte {
 			if len(dst) > start {
 				dst = append(dst, '.')
 			}
-			name, _, _ := e.content(step)
+			name, end, _ := e.content(step)
+			e.effort -= (end - step) / 8
 			name, rest := clip(name, 128)
 			dst = append(append(dst, name...), rest...)
 		case indexes:

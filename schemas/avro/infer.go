@@ -30,6 +30,7 @@ type shape struct {
 	count                  int // of values of any kind
 	null, boolean          bool
 	long, double, string   bool
+	wide                   bool // some long is more than a double holds exactly
 	notDate, notTimestamp  bool
 	micros, nanos, farTime bool // what the timestamps need
 	items                  *shape
@@ -72,8 +73,8 @@ func (in *Inferrer) add(s *shape, value []byte) {
 		})
 	default:
 		in.number.set(value)
-		if _, ok := in.number.floor(); ok && isDigits(value) {
-			s.long = true
+		if v, ok := in.number.floor(); ok && isDigits(value) {
+			s.long, s.wide = true, s.wide || v > 1<<53 || v < -1<<53
 		} else {
 			s.double = true
 		}
@@ -125,7 +126,7 @@ func (s *shape) asMap() *shape {
 
 func (s *shape) merge(o *shape) {
 	s.count, s.objects = s.count+o.count, s.objects+o.objects
-	s.null, s.boolean = s.null || o.null, s.boolean || o.boolean
+	s.null, s.boolean, s.wide = s.null || o.null, s.boolean || o.boolean, s.wide || o.wide
 	s.long, s.double, s.string = s.long || o.long, s.double || o.double, s.string || o.string
 	s.notDate, s.notTimestamp = s.notDate || o.notDate, s.notTimestamp || o.notTimestamp
 	s.micros, s.nanos, s.farTime = s.micros || o.micros, s.nanos || o.nanos, s.farTime || o.farTime
@@ -206,10 +207,11 @@ func (taken typeNames) propose(s *shape, name string, optional bool) any {
 	if s.boolean {
 		branches = append(branches, "boolean")
 	}
+	if s.long && (s.wide || !s.double) {
+		branches = append(branches, "long")
+	}
 	if s.double {
 		branches = append(branches, "double")
-	} else if s.long {
-		branches = append(branches, "long")
 	}
 	if s.string {
 		branches = append(branches, s.stringType(len(branches) == 0))

@@ -14,10 +14,11 @@ import (
 func word(b []byte, i int) uint64 { return binary.LittleEndian.Uint64(b[i : i+8]) }
 
 // firstWord returns up to eight bytes from the start of b, padded with zeros.
-func firstWord(b []byte) uint64 {
-	var padded [8]byte
-	copy(padded[:], b)
-	return word(padded[:], 0)
+func firstWord(b []byte) (w uint64) {
+	for n := min(len(b), 8) - 1; n >= 0; n-- {
+		w = w<<8 | uint64(b[n])
+	}
+	return w
 }
 
 // label is a field's name as compact JSON has it, quotes and colon included, ready to be compared

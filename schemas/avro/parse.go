@@ -3,6 +3,7 @@ package avro
 import (
 	"encoding/json"
 	"fmt"
+	"hash/crc32"
 	"maps"
 	"math"
 	"slices"
@@ -30,6 +31,7 @@ func ParseLenient(text string, references ...*Schema) (*Schema, error) {
 type parser struct {
 	*Schema
 	lenient bool
+	habit   uint16  // the first slot that no record has
 	records []*Type // those that this text defines
 }
 
@@ -47,7 +49,7 @@ func parse(text string, references []*Schema, lenient bool) (*Schema, error) {
 	if err := decoder.Decode(&tree); err != nil {
 		return nil, err
 	}
-	p := parser{lenient: lenient, Schema: &Schema{
+	p := parser{lenient: lenient, habit: uint16(crc32.ChecksumIEEE([]byte(text))), Schema: &Schema{
 		text: text, named: map[string]*Type{}, fieldNames: map[string]bool{}, references: len(references) > 0,
 	}}
 	for _, reference := range references {
@@ -182,7 +184,7 @@ func stringList(node any, attribute string) ([]string, error) {
 }
 
 // maxName bounds a full name, which is repeated for each type in a namespace.
-const maxName = 1024
+const maxName = 255
 
 func (p *parser) checkName(what, name string) error {
 	ok := name != "" && len(name) <= maxName
@@ -255,7 +257,8 @@ func (p *parser) parseRecord(t *Type, namespace string) error {
 	if !ok {
 		return fmt.Errorf(`record %s needs "fields", a list`, t.Name)
 	}
-	p.records = append(p.records, t)
+	p.records, t.habit = append(p.records, t), p.habit
+	p.habit += uint16(len(fields) + 1)
 	t.Fields = make([]Field, len(fields))
 	for n, node := range fields {
 		f := &t.Fields[n]

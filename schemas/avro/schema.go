@@ -68,6 +68,7 @@ type Type struct {
 	names nameTable  // a record's fields and their aliases, an enum's symbols, a union's tags
 	union *unionPlan // of a union
 	unit  int64      // nanoseconds in one unit of a date or time, else 0
+	habit uint16     // where a record's slots in an encoder's habits start
 	empty bool       // a record whose Avro body is always empty
 
 	Name             string   // the full name of a record, enum or fixed

@@ -53,9 +53,7 @@ func (e *Encoder) string(t *Type, i int) int {
 	text, end, exact := e.content(i)
 	if !exact {
 		e.long(int64(^i)) // so that, as keys of a map, two of these do not count as one key
-		return e.refuse(i, CodeInvalidValue, func() string {
-			return "the string holds half of a surrogate pair, which has no form in UTF-8"
-		})
+		return e.refuse(i, CodeInvalidValue, func() string { return jsonscan.HalfPair })
 	}
 	e.bytes(text)
 	return end
@@ -77,7 +75,7 @@ func (e *Encoder) enum(t *Type, i int) int {
 	}
 	return e.refuse(i, CodeUnknownSymbol, func() string {
 		text, _, _ := e.content(i)
-		hint := suggest(string(text), slices.Values(t.Symbols))
+		hint := e.hint(text, slices.Values(t.Symbols))
 		return "expected " + e.expectation(t) + ", got " + e.describe(i) + hint
 	})
 }

@@ -2,7 +2,6 @@ package avro
 
 import (
 	"slices"
-	"strings"
 
 	"headgate/internal/jsonscan"
 )
@@ -113,7 +112,9 @@ func (e *Encoder) union(t *Type, i int) int {
 	key := choiceKey{t, i, e.relaxed}
 	chosen, known := e.choices[key]
 	if !known {
-		chosen = e.choose(t, candidates, tag, i)
+		if chosen = e.choose(t, candidates, tag, i); !e.spend(0) {
+			return stop
+		}
 		if e.trying && c == objectClass {
 			if e.choices == nil {
 				e.choices = map[choiceKey]choice{}
@@ -142,6 +143,9 @@ func (e *Encoder) choose(t *Type, candidates []int, tag, i int) choice {
 	if e.dialect == defaultJSON { // a default belongs to the first branch that it fits
 		candidates = slices.Sorted(slices.Values(candidates))
 	}
+	if len(candidates) > 16 { // a trial that fails may have read the whole value
+		e.spend((e.skipIf(true, i) - i) / 16 * len(candidates))
+	}
 	relaxed := e.relaxed
 	chosen := e.first(t, candidates, i, false)
 	if chosen.branch < 0 && tag >= 0 {
@@ -152,10 +156,16 @@ func (e *Encoder) choose(t *Type, candidates []int, tag, i int) choice {
 			return chosen // or a relaxed reading would drop the tag, and the whole value with it
 		}
 	}
-	if chosen.branch < 0 && relaxed {
-		chosen = e.first(t, candidates, i, true)
+	if chosen.branch >= 0 || !relaxed {
+		return chosen
 	}
-	return chosen
+	// Almost any record fits once enough is dropped, so only the likeliest may drop anything.
+	if likely := e.likeliest(t, candidates, i); likely != nil {
+		candidates = slices.DeleteFunc(slices.Clone(candidates), func(n int) bool {
+			return t.Branches[n].Kind == Record && t.Branches[n] != likely
+		})
+	}
+	return e.first(t, candidates, i, true)
 }
 
 // first returns the first candidate that takes the value exactly, or else the closest float.
@@ -304,6 +314,6 @@ func (e *Encoder) ambiguous(a, b *Type, i int) int {
 func (e *Encoder) untagged(t *Type, i int) int {
 	return e.refuse(i, CodeWrongType, func() string {
 		tags := list(len(t.Branches), func(n int) string { return t.Branches[n].tag() })
-		return strings.Join([]string{"expected an object that names one of the branches (", tags, "), as avro-json has it, got ", e.describe(i)}, "")
+		return "expected an object that names one of the branches (" + tags + "), as avro-json has it, got " + e.describe(i)
 	})
 }

@@ -62,7 +62,11 @@ func (w *schemaWriter) write(t *Type, namespace string) {
 		return
 	case t.Kind <= String && len(t.attributes) == 0,
 		t.Name != "" && (w.written[t.Name] || w.shallow && len(w.written) > 0):
-		w.quote(t.tag())
+		if t.Name != "" && w.written[namespace+"."+t.Name] && t.namespace() == "" {
+			w.quote("." + t.Name) // or it would mean its namesake in the namespace
+		} else {
+			w.quote(t.tag())
+		}
 		return
 	}
 	w.text(`{"type":"` + t.Kind.String() + `"`)
