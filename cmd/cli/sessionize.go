@@ -57,6 +57,7 @@ func sessionizeFile(cmd *cobra.Command, f *sessionize.File, path string) error {
 	}
 	defer in.Close()
 	name, refused := inputName(path), 0
+	f.Warn = func(message string) { fmt.Fprintln(cmd.ErrOrStderr(), printable(name+": "+message)) }
 	f.Refused = func(line int64, err error) {
 		if refused++; refused <= protocol.MaxProblems {
 			fmt.Fprintln(cmd.ErrOrStderr(), printable(fmt.Sprintf("%s:%d: %v", name, line, err)))

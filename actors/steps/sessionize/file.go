@@ -30,6 +30,8 @@ type File struct {
 	TempDir string // for what does not fit; empty for the system's
 	// Refused is told of each record that is left out, and why.
 	Refused func(line int64, err error)
+	// Warn is told if the times look like a count of seconds.
+	Warn func(message string)
 }
 
 // checkEvery is how many rows pass between looks at the context.
@@ -71,6 +73,7 @@ func (f *File) Run(ctx context.Context, in io.Reader, name string, out io.Writer
 func (f *File) read(ctx context.Context, in io.Reader, name string, rows *extsort.Sorter) (form *layout, _ error) {
 	reader := recordfile.NewReader(in, name, recordfile.Options{Dialect: f.Dialect, Schema: f.schema, KeepUnknown: true})
 	defer reader.Close()
+	earliest, latest := int64(maxTime), int64(minTime)
 	for n := 0; ; n++ {
 		record, err := reader.Next()
 		ended := errors.Is(err, io.EOF)
@@ -82,12 +85,19 @@ func (f *File) read(ctx context.Context, in io.Reader, name string, rows *extsor
 				return nil, fmt.Errorf("%s: %w", name, err)
 			}
 		}
+		if ended && earliest <= latest && earliest >= 1e9 && latest < 1e10 {
+			f.Warn("every time is in early 1970: a number is read as milliseconds, and these look like seconds")
+		}
 		if ended || n%checkEvery == 0 && ctx.Err() != nil {
 			return form, ctx.Err()
 		}
-		if row, err := form.row(&record); err != nil {
+		row, err := form.row(&record)
+		if err != nil {
 			f.Refused(record.Line, err)
-		} else if err := rows.Add(row); err != nil {
+			continue
+		}
+		earliest, latest = min(earliest, row.Rank), max(latest, row.Rank)
+		if err := rows.Add(row); err != nil {
 			return nil, err
 		}
 	}

@@ -20,6 +20,7 @@ func run(t *testing.T, f sessionize.File, name, text string) (string, []string, 
 	var refused []string
 	f.Into, f.Memory, f.TempDir = cmp.Or(f.Into, sessionize.DefaultInto), 2<<10, t.TempDir()
 	f.Refused = func(line int64, err error) { refused = append(refused, fmt.Sprintf("%d: %v", line, err)) }
+	f.Warn = func(message string) { refused = append(refused, message) }
 	err := f.Run(t.Context(), strings.NewReader(text), name, &out)
 	return out.String(), refused, err
 }
@@ -39,10 +40,10 @@ func lettered(text string) string {
 
 func TestFilesKeepTheirFormat(t *testing.T) {
 	for _, c := range []struct{ name, in, countBy, want string }{
-		{"a.jsonl", `{"k":2,"t":5}` + "\n" + `{"k":1,"t":61001,"n":1.10}` + "\n" + `{"k":"1","t":1000}`, "",
-			`{"k":"1","t":1000,"session_id":"A"}` + "\n" + `{"k":1,"t":61001,"n":1.10,"session_id":"B"}` + "\n" + `{"k":2,"t":5,"session_id":"C"}` + "\n"},
+		{"a.jsonl", `{"k":2,"t":5}` + "\n" + `{"k":1.0,"t":61001,"n":1.10}` + "\n" + `{"k":"1","t":1000}`, "",
+			`{"k":"1","t":1000,"session_id":"A"}` + "\n" + `{"k":1.0,"t":61001,"n":1.10,"session_id":"B"}` + "\n" + `{"k":2,"t":5,"session_id":"C"}` + "\n"},
 		{"a.json", `[{"k":1,"t":2},{"k":1,"t":1}]`, "", "[\n" + `{"k":1,"t":1,"session_id":"A"},` + "\n" + `{"k":1,"t":2,"session_id":"A"}` + "\n]\n"},
-		{"a.csv", "k,t,note\r\n1,61000,\"a,\nb\",,\r\n1,1000,c\r\n", "", "k,t,note,session_id\n1,1000,c,A\n1,61000,\"a,\nb\",A\n"},
+		{"a.csv", "k,t,note\r\n1.0,61000,\"a,\nb\",,\r\n1,1000,c\r\n", "", "k,t,note,session_id\n1,1000,c,A\n1.0,61000,\"a,\nb\",A\n"},
 		{"a.csv", "Visits\nK;T\n1;31.01.2010 09:01\n1;31.01.2010 09:00\n", "", "K;T;session_id\n1;31.01.2010 09:00;A\n1;31.01.2010 09:01;A\n"},
 		{"a.tsv", "k\tt\n", "", "k\tt\tsession_id\n"},
 		{"a.jsonl", "", "", ""},
@@ -82,6 +83,10 @@ func TestFaultsOfAFile(t *testing.T) {
 		"4: invalid JSON at column 7: the text ends inside an array or object",
 		"5: t: the event's time is missing",
 	}, refused)
+
+	_, warned, err := run(t, f, "a.csv", "k,t\n1,1700000000\n")
+	require.NoError(t, err)
+	require.Contains(t, warned[0], "look like seconds")
 
 	_, _, err = run(t, f, "a.csv", "k,when,session_id\n1,1,x\n")
 	require.ErrorContains(t, err, `has no column "t"`)

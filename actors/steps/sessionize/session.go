@@ -65,7 +65,7 @@ func ParseDuration(text string) (time.Duration, error) {
 	return d, nil
 }
 
-// readKey returns the text of a JSON value, so that 7 and "7" are one key.
+// readKey returns the text of a JSON value, so that 7, 7.0 and "7" are one key.
 func readKey(value []byte) ([]byte, error) {
 	switch kind := jsonedit.KindOf(value); kind {
 	case jsonedit.Null:
@@ -77,6 +77,9 @@ func readKey(value []byte) ([]byte, error) {
 	key := jsonedit.Text(value)
 	if len(key) == 0 || len(key) > maxKey {
 		return nil, fmt.Errorf("the session's key has %d bytes, not 1 to %d", len(key), maxKey)
+	}
+	if whole, fraction, ok := bytes.Cut(key, []byte(".")); ok && jsonscan.Number(key, 0) == len(key) && len(bytes.Trim(fraction, "0")) == 0 {
+		key = whole
 	}
 	return key, nil
 }
