@@ -96,7 +96,7 @@ func (c *Catalog) load() error {
 			}
 		}
 	}
-	return c.publish(s)
+	return c.publish(s, c.drafts)
 }
 
 // Close stops following the shared log, and closes it.
@@ -121,7 +121,7 @@ func (c *Catalog) Confirmed() error {
 	return Errorf(Unavailable, "the catalog is still being written to %s", c.shared)
 }
 
-// commit syncs entries that follow the agreed state to the local copy, and then applies them.
+// commit applies entries that follow the agreed state.
 func (c *Catalog) commit(entries ...[]byte) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -135,25 +135,22 @@ func (c *Catalog) commit(entries ...[]byte) error {
 			return &disagreement{err}
 		}
 	}
-	if err := c.keep(entries...); err != nil {
-		return err
-	}
-	return c.publish(next)
+	return c.publish(next, c.drafts, entries...)
 }
 
-func (c *Catalog) keep(entries ...[]byte) error {
-	if err := c.local.Append(entries...); err != nil {
-		return Errorf(Unavailable, "writing the catalog to the data directory: %v", err)
-	}
-	return nil
-}
-
-// publish makes a state visible. The caller holds mu.
-func (c *Catalog) publish(next *state) error {
-	view, err := next.withDrafts(c.drafts)
+// publish syncs entries to the local copy, and then makes the state and drafts that they lead to
+// visible. If it fails, nothing has changed. The caller holds mu.
+func (c *Catalog) publish(next *state, drafts []*command, entries ...[]byte) error {
+	view, err := next.withDrafts(drafts)
 	if err != nil {
 		return err
 	}
+	if len(entries) > 0 {
+		if err := c.local.Append(entries...); err != nil {
+			return Errorf(Unavailable, "writing the catalog to the data directory: %v", err)
+		}
+	}
+	c.drafts = drafts
 	previous := c.agreed.Load()
 	c.view.Store(view)
 	c.agreed.Store(next)
@@ -211,6 +208,9 @@ func (c *Catalog) write(ctx context.Context, p plan) error {
 			return c.commit(entry)
 		}
 		s := c.session.Load()
+		if err := s.outage(); err != nil {
+			return err
+		}
 		if err := s.append(ctx, entry); err != nil {
 			return Errorf(Unavailable, "%v; the change may still take effect, and is safe to repeat", err)
 		}

@@ -40,21 +40,12 @@ func (c *Catalog) draft(ctx context.Context, subject, text string) error {
 		id = firstDraftID + int(bits%firstDraftID)
 	}
 	d := &command{Op: opDraft, Subject: subject, ID: id, Schema: &p.source}
-	if _, err := view.planSettle(d); err != nil {
-		return err
-	}
 	entry, err := d.encode()
 	if err != nil {
 		return err
 	}
-	if err := c.keep(entry); err != nil {
-		return err
-	}
-	c.drafts = append(c.drafts, d)
-	return c.publish(c.agreed.Load())
+	return c.publish(c.agreed.Load(), append(c.drafts, d), entry)
 }
-
-func (c *Catalog) hasDrafts() bool { return len(c.pendingDrafts()) > 0 }
 
 func (c *Catalog) pendingDrafts() []*command {
 	c.mu.Lock()
@@ -84,11 +75,7 @@ func (c *Catalog) settle(ctx context.Context) error {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if err := c.keep(entry); err != nil {
-		return err
-	}
-	c.drafts = nil
-	return c.publish(c.agreed.Load())
+	return c.publish(c.agreed.Load(), nil, entry)
 }
 
 // planSettle returns the command that makes a draft's id stand for its schema, as the subject's

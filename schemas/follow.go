@@ -141,7 +141,7 @@ func (s *session) run(up func()) error {
 	}
 	c.session.Store(s)
 	for {
-		if c.hasDrafts() {
+		if len(c.pendingDrafts()) > 0 {
 			if err := c.change(s.ctx, nil); err != nil {
 				return err
 			}

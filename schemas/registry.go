@@ -9,12 +9,16 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"time"
 
 	"golang.org/x/time/rate"
 
 	"headgate/protocol"
 	"headgate/schemas/avro"
 )
+
+// refreshWait bounds how long a request that has a schema waits to hear of a newer one.
+const refreshWait = time.Second
 
 // Version is a parsed version of a subject.
 type Version struct {
@@ -79,6 +83,8 @@ func (r *Registry) Candidates(ctx context.Context, name string, id int) ([]*Vers
 // Refresh looks for a version of a subject that this node has not seen yet, at a limited rate. It
 // reports whether it looked, in which case [Registry.Candidates] may have a new answer.
 func (r *Registry) Refresh(ctx context.Context, subject string) bool {
+	ctx, cancel := context.WithTimeout(ctx, refreshWait)
+	defer cancel()
 	return r.backend.refresh(ctx, subject)
 }
 
@@ -102,14 +108,14 @@ func (r *Registry) Text(ctx context.Context, id int) (string, error) {
 
 // AppendJSON appends a value in Confluent framing to dst as plain JSON.
 func (r *Registry) AppendJSON(ctx context.Context, dst, framed []byte) ([]byte, error) {
-	if len(framed) < 5 || framed[0] != 0 {
+	if len(framed) < frameSize || framed[0] != 0 {
 		return dst, errors.New("the value is not in Confluent framing: a zero byte and a four-byte schema id")
 	}
 	s, err := r.backend.schema(ctx, int(int32(binary.BigEndian.Uint32(framed[1:]))))
 	if err != nil {
 		return dst, err
 	}
-	return s.AppendJSON(dst, framed[5:])
+	return s.AppendJSON(dst, framed[frameSize:])
 }
 
 // Subjects returns the subjects in order.

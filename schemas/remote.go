@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -87,21 +88,23 @@ func (t boundedTransport) RoundTrip(request *http.Request) (*http.Response, erro
 // call makes one request. Only the registry's own verdict on it is passed on: a refusal of
 // Headgate's credentials, or a 404 from some other server at that address, is not the sender's
 // fault, and counts as an outage.
-func call[T any](ctx context.Context, r *remote, method, path string, body any) (T, error) {
+func call[T any](ctx context.Context, r *remote, method, path string, body any, flags ...url.Values) (T, error) {
 	var result T
 	if o := r.outage.Load(); o != nil && time.Now().Before(o.until) {
 		return result, o.err
 	}
+	query := url.Values{}
+	for _, f := range flags {
+		maps.Copy(query, f)
+	}
 	began := time.Now()
-	err := r.client.Do(ctx, method, path, body, &result)
+	err := r.client.Do(sr.WithParams(ctx, sr.RawParams(query)), method, path, body, &result)
 	if reply, ok := errors.AsType[*sr.ResponseError](err); ok {
-		n := Number(reply.ErrorCode)
-		if n.Status() != reply.StatusCode || !(n > 40400 && n < 40500 || n.Status() == http.StatusConflict || n.Status() == http.StatusUnprocessableEntity) {
-			err = fmt.Errorf("it answered %d %s: %.200q", reply.StatusCode, http.StatusText(reply.StatusCode), reply.Message)
-		} else {
+		if isVerdict(reply) {
 			r.recovered()
-			return result, Errorf(n, "%s", reply.Message)
+			return result, Errorf(Number(reply.ErrorCode), "%s", reply.Message)
 		}
+		err = fmt.Errorf("it answered %d %s: %.200q", reply.StatusCode, http.StatusText(reply.StatusCode), reply.Message)
 	}
 	if err == nil {
 		r.recovered()
@@ -115,6 +118,17 @@ func call[T any](ctx context.Context, r *remote, method, path string, body any) 
 		r.log.Warn("the schema registry is not available: cached schemas keep working", "error", o.err)
 	}
 	return result, o.err
+}
+
+func isVerdict(reply *sr.ResponseError) bool {
+	n := Number(reply.ErrorCode)
+	switch reply.StatusCode {
+	case http.StatusNotFound:
+		return n.Status() == reply.StatusCode && n >= SubjectNotFound
+	case http.StatusConflict, http.StatusUnprocessableEntity:
+		return n.Status() == reply.StatusCode
+	}
+	return false
 }
 
 func (r *remote) recovered() {
@@ -142,31 +156,31 @@ func versionPath(subject string, version int) string {
 	return path + "/" + strconv.Itoa(version)
 }
 
-func flag(name string, on bool) string {
+func flag(name string, on bool) url.Values {
 	if on {
-		return "?" + name + "=true"
+		return url.Values{name: {"true"}}
 	}
-	return ""
+	return nil
 }
 
 func (r *remote) Subjects(ctx context.Context, deleted bool) ([]string, error) {
-	subjects, err := call[[]string](ctx, r, http.MethodGet, "/subjects"+flag("deleted", deleted), nil)
+	subjects, err := call[[]string](ctx, r, http.MethodGet, "/subjects", nil, flag("deleted", deleted))
 	slices.Sort(subjects)
 	return subjects, err
 }
 
 func (r *remote) Entries(ctx context.Context, deleted, latestOnly bool) ([]Entry, error) {
-	return call[[]Entry](ctx, r, http.MethodGet, fmt.Sprintf("/schemas?deleted=%t&latestOnly=%t", deleted, latestOnly), nil)
+	return call[[]Entry](ctx, r, http.MethodGet, "/schemas", nil, flag("deleted", deleted), flag("latestOnly", latestOnly))
 }
 
 func (r *remote) Versions(ctx context.Context, subject string, deleted bool) ([]int, error) {
-	versions, err := call[[]int](ctx, r, http.MethodGet, versionPath(subject, AllVersions)+flag("deleted", deleted), nil)
+	versions, err := call[[]int](ctx, r, http.MethodGet, versionPath(subject, AllVersions), nil, flag("deleted", deleted))
 	slices.Sort(versions)
 	return versions, err
 }
 
 func (r *remote) Version(ctx context.Context, subject string, version int, deleted bool) (Entry, error) {
-	return call[Entry](ctx, r, http.MethodGet, versionPath(subject, version)+flag("deleted", deleted), nil)
+	return call[Entry](ctx, r, http.MethodGet, versionPath(subject, version), nil, flag("deleted", deleted))
 }
 
 func (r *remote) ByID(ctx context.Context, id int) (Definition, error) {
@@ -174,7 +188,7 @@ func (r *remote) ByID(ctx context.Context, id int) (Definition, error) {
 }
 
 func (r *remote) Uses(ctx context.Context, id int, deleted bool) ([]protocol.SchemaRef, error) {
-	refs, err := call[[]protocol.SchemaRef](ctx, r, http.MethodGet, "/schemas/ids/"+strconv.Itoa(id)+"/versions"+flag("deleted", deleted), nil)
+	refs, err := call[[]protocol.SchemaRef](ctx, r, http.MethodGet, "/schemas/ids/"+strconv.Itoa(id)+"/versions", nil, flag("deleted", deleted))
 	for i := range refs {
 		refs[i].ID = id
 	}
@@ -186,11 +200,11 @@ func (r *remote) ReferencedBy(ctx context.Context, subject string, version int) 
 }
 
 func (r *remote) Lookup(ctx context.Context, subject string, d Definition, deleted bool) (Entry, error) {
-	return call[Entry](ctx, r, http.MethodPost, "/subjects/"+segment(subject)+flag("deleted", deleted), d)
+	return call[Entry](ctx, r, http.MethodPost, "/subjects/"+segment(subject), d, flag("deleted", deleted))
 }
 
 func (r *remote) Check(ctx context.Context, subject string, version int, d Definition) ([]string, error) {
-	verdict, err := call[sr.CheckCompatibilityResult](ctx, r, http.MethodPost, "/compatibility"+versionPath(subject, version)+"?verbose=true", d)
+	verdict, err := call[sr.CheckCompatibilityResult](ctx, r, http.MethodPost, "/compatibility"+versionPath(subject, version), d, flag("verbose", true))
 	if err != nil || verdict.Is {
 		return nil, err
 	}
@@ -228,9 +242,9 @@ func (r *remote) Register(ctx context.Context, e Entry) (Entry, error) {
 
 func (r *remote) Delete(ctx context.Context, subject string, version int, permanent bool) ([]int, error) {
 	if version == AllVersions {
-		return call[[]int](ctx, r, http.MethodDelete, "/subjects/"+segment(subject)+flag("permanent", permanent), nil)
+		return call[[]int](ctx, r, http.MethodDelete, "/subjects/"+segment(subject), nil, flag("permanent", permanent))
 	}
-	number, err := call[int](ctx, r, http.MethodDelete, versionPath(subject, version)+flag("permanent", permanent), nil)
+	number, err := call[int](ctx, r, http.MethodDelete, versionPath(subject, version), nil, flag("permanent", permanent))
 	return []int{number}, err
 }
 
@@ -246,7 +260,7 @@ func settingPath(setting Setting, subject string) string {
 }
 
 func (r *remote) Get(ctx context.Context, setting Setting, subject string, inherit bool) (string, error) {
-	reply, err := call[struct{ CompatibilityLevel, Mode string }](ctx, r, http.MethodGet, settingPath(setting, subject)+flag("defaultToGlobal", inherit), nil)
+	reply, err := call[struct{ CompatibilityLevel, Mode string }](ctx, r, http.MethodGet, settingPath(setting, subject), nil, flag("defaultToGlobal", inherit))
 	if setting == Mode {
 		return reply.Mode, err
 	}
