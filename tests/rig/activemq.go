@@ -37,7 +37,8 @@ type JMSMessage struct {
 	Persistent bool              `json:"persistent"` // as browsed; all are sent so
 }
 
-// ActiveMQ starts a broker that lasts until the test ends.
+// ActiveMQ starts a broker that lasts until the test ends. A queue named "small.*" holds 64 KiB,
+// and rejects what does not fit.
 func ActiveMQ(t testing.TB) *JMSBroker {
 	t.Helper()
 	classpath := Maven(t, "org.apache.activemq:activemq-amqp:6.3.3", "org.apache.activemq:activemq-jaas:6.3.3")

@@ -27,6 +27,29 @@ func TestActiveMQ(t *testing.T) {
 		})
 	}
 
+	t.Run("a full queue pauses, and only what it accepted is written", func(t *testing.T) {
+		transport, err := amqp.New(protocol.Env{}, fmt.Appendf(nil, `{"url":%q}`, broker.URL))
+		require.NoError(t, err)
+		sink := transport.Open("small.full")
+		defer sink.Close()
+		round := &protocol.Round{Results: make([]protocol.Result, 40)}
+		for i := range round.Results {
+			round.Records = append(round.Records, protocol.Record{
+				Origin: &protocol.Origin{Format: protocol.Text}, ID: protocol.ID{}.Child(i), Key: []byte("k"), Value: fmt.Appendf(nil, "%8000d", i),
+			})
+		}
+		require.ErrorContains(t, sink.Send(t.Context(), round), "small.full")
+		held := len(broker.Browse(t, "small.full"))
+		require.Positive(t, held)
+		for i, result := range round.Results {
+			want := protocol.Undecided
+			if i < held {
+				want = protocol.Written
+			}
+			require.Equal(t, want, result.Fate, "record %d", i)
+		}
+	})
+
 	t.Run("a wrong password is an outage, and blames no record", func(t *testing.T) {
 		transport, err := amqp.New(protocol.Env{}, fmt.Appendf(nil, `{"url":%q,"username":%q,"password":"wrong"}`, broker.URL, rig.JMSUser))
 		require.NoError(t, err)

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"headgate/protocol"
-	"headgate/tests/history"
+	"headgate/tests/history" //nolint:depguard // only tests import this package
 )
 
 // Row is what the suite puts into a source. The gateway's event for it must be a JSON object with

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"strconv"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"headgate/actors/gateways/gatewaytest"
 	"headgate/actors/gateways/kafka"
 	"headgate/protocol"
+	"headgate/tests/history"
 	"headgate/tests/rig"
 )
 
@@ -91,6 +93,7 @@ func TestKafka(t *testing.T) {
 	run("only committed records are read", func(t *testing.T) { readsCommitted(newTopic(t, cluster, 1)) })
 	run("a registry outage is waited out", func(t *testing.T) { waitsForRegistry(newTopic(t, cluster, 1)) })
 	run("a topic made again is read from its start", func(t *testing.T) { topicMadeAgain(newTopic(t, cluster, 1)) })
+	run("members share a topic", func(t *testing.T) { membersShare(newTopic(t, cluster, 2)) })
 	run("listed partitions", func(t *testing.T) { listedPartitions(newTopic(t, cluster, 3)) })
 	run("a group's offsets outlive its member's state", func(t *testing.T) { groupKeepsOffsets(newTopic(t, cluster, 1)) })
 }
@@ -230,4 +233,43 @@ func groupKeepsOffsets(top *topic) {
 		require.Equal(top.t, []string{value}, texts(running.AwaitEvents(1)))
 		running.Stop()
 	}
+}
+
+func membersShare(top *topic) {
+	t, setup := top.t, top.setup(inGroup+`,"session_timeout":"6s"`)
+	client := top.client(kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	var h history.History
+	send := func() {
+		batch := h.Send("0", "1")
+		require.NoError(t, client.ProduceSync(t.Context(),
+			&kgo.Record{Partition: 0, Value: fmt.Append(nil, batch.ID(0))},
+			&kgo.Record{Partition: 1, Value: fmt.Append(nil, batch.ID(1))}).FirstErr())
+		batch.Ack()
+	}
+	// The members keep their own state, and write to one destination.
+	var destination, a, b gatewaytest.Engine
+	for _, engine := range []*gatewaytest.Engine{&a, &b} {
+		engine.Intercept(func(request *protocol.Request, commit func() *protocol.Report) *protocol.Report {
+			destination.Submit(t.Context(), request)
+			return commit()
+		})
+	}
+	first := setup.Start(t, &a)
+	send()
+	first.AwaitEvents(2)
+	second := setup.Start(t, &b)
+	second.Await("a share", func() bool { send(); return len(b.Events()) > 0 })
+	first.Stop()
+	send()
+	second.Await("every record", func() bool {
+		var held []history.ID
+		for _, text := range texts(destination.Events()) {
+			id, err := strconv.Atoi(text)
+			require.NoError(t, err)
+			held = append(held, history.ID(id))
+		}
+		err := h.Check(held, history.AtLeastOnce)
+		require.NotErrorIs(t, err, history.ErrOutOfOrder)
+		return err == nil
+	})
 }

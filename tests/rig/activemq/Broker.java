@@ -5,6 +5,7 @@ import java.net.InetSocketAddress;
 import java.util.*;
 import org.apache.activemq.ActiveMQConnectionFactory;
 import org.apache.activemq.broker.*;
+import org.apache.activemq.broker.region.policy.*;
 import org.apache.activemq.command.ActiveMQDestination;
 import org.apache.activemq.security.*;
 
@@ -28,6 +29,13 @@ public class Broker {
     broker.setPersistent(false);
     broker.setUseJmx(false);
     broker.setAdvisorySupport(false);
+    var small = new PolicyEntry();
+    small.setQueue("small.>");
+    small.setMemoryLimit(64 * 1024);
+    small.setSendFailIfNoSpace(true);
+    var policies = new PolicyMap();
+    policies.setPolicyEntries(List.of(small));
+    broker.setDestinationPolicy(policies);
     var openWire = broker.addConnector("tcp://127.0.0.1:0");
     var amqpUri = "amqp://127.0.0.1:" + args[0];
     amqp = broker.addConnector(amqpUri);
