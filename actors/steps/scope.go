@@ -43,12 +43,15 @@ func (s *scope) pay(cost int) error {
 
 // read returns the value at a path, or nil if there is none.
 func (s *scope) read(path protocol.Path) (any, error) {
-	text, _ := s.event.Lookup(path, s.metadata)
+	root, _ := s.event.Lookup(path[:1], s.metadata)
+	// Finding a path is far quicker than making a value, but a loop must not do it for nothing.
+	if s.work -= s.event.Size() / 8; path[0] != "data" {
+		s.work -= len(root)
+	}
+	text, _ := jsonedit.Get(root, jsonedit.Path(path[1:]))
 	if s.missing = nil; jsonedit.KindOf(text) == jsonedit.Null {
 		s.missing = path
 	}
-	// Finding a path is far quicker than making a value, but a loop must not do it for nothing.
-	s.work -= s.event.Size() / 8
 	return s.decode(text)
 }
 
@@ -96,24 +99,17 @@ func (s *scope) payFor(value any) {
 
 // arithmetic is +, - or *, with an error where integers would wrap.
 func (s *scope) arithmetic(operator string, left, right any) (any, error) {
-	var result any
+	operate := runtime.Multiply
 	switch operator {
 	case "+":
-		result = runtime.Add(left, right)
+		operate = runtime.Add
 	case "-":
-		result = runtime.Subtract(left, right)
-	default:
-		result = runtime.Multiply(left, right)
+		operate = runtime.Subtract
 	}
+	result := operate(left, right)
 	if whole, ok := result.(int); ok {
-		a, b := runtime.ToFloat64(left), runtime.ToFloat64(right)
-		near := a * b
-		if operator == "+" {
-			near = a + b
-		} else if operator == "-" {
-			near = a - b
-		}
-		if math.Abs(near-float64(whole)) > 1<<62 && math.Abs(near) > 1<<62 {
+		near := runtime.ToFloat64(operate(runtime.ToFloat64(left), runtime.ToFloat64(right)))
+		if math.Abs(near-float64(whole)) > 1<<62 {
 			return nil, errors.New("the result does not fit a 64-bit integer")
 		}
 	}

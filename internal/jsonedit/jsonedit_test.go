@@ -50,3 +50,9 @@ func TestEdits(t *testing.T) {
 		require.Equal(t, found, wasThere, c)
 	}
 }
+
+func TestDecode(t *testing.T) {
+	require.Equal(t,
+		map[string]any{"a\n": []any{9007199254740993, 1.0, true, nil, "é", []any{}}, "b": map[string]any{}},
+		jsonedit.Decode([]byte(`{ "a\n" : [ 9007199254740993 , 1e0,true,null,"\u00e9",[ ]] , "b":{}}`)))
+}

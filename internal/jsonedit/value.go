@@ -56,6 +56,42 @@ func Text(value []byte) []byte {
 // Decode returns a value as nil, bool, int, float64, string, []any or map[string]any. A number is
 // an int if it is written as one and fits.
 func Decode(value []byte) any {
+	decoded, _ := decodeAt(value, 0)
+	return decoded
+}
+
+// decodeAt reads the value at doc[i] in one pass, and returns its end, or less than 0.
+func decodeAt(doc []byte, i int) (value any, end int) {
+	var more bool
+	switch jsonscan.At(doc, i) {
+	case '[':
+		items := []any{}
+		for i, more = jsonscan.Open(doc, i, ']'); more; i, more = jsonscan.Next(doc, i, ']') {
+			value, i = decodeAt(doc, i)
+			items = append(items, value)
+		}
+		return items, i
+	case '{':
+		members := map[string]any{}
+		for i, more = jsonscan.Open(doc, i, '}'); more; i, more = jsonscan.Next(doc, i, '}') {
+			if end, _ = jsonscan.String(doc, i); end < 0 {
+				return nil, end
+			}
+			name := string(Text(doc[i:end]))
+			members[name], i = decodeAt(doc, jsonscan.Colon(doc, end))
+		}
+		return members, i
+	}
+	if i < 0 {
+		return nil, i
+	}
+	if end = jsonscan.Value(doc, i, 0); end < 0 {
+		return nil, end
+	}
+	return decodeScalar(doc[i:end]), end
+}
+
+func decodeScalar(value []byte) any {
 	switch KindOf(value) {
 	case Boolean:
 		return value[0] == 't'
@@ -69,20 +105,6 @@ func Decode(value []byte) any {
 		}
 		f, _ := strconv.ParseFloat(string(value), 64)
 		return f
-	case Array:
-		items := []any{}
-		Each(value, func(_, item []byte) bool {
-			items = append(items, Decode(item))
-			return true
-		})
-		return items
-	case Object:
-		members := map[string]any{}
-		Each(value, func(name, member []byte) bool {
-			members[string(name)] = Decode(member)
-			return true
-		})
-		return members
 	default:
 		return nil
 	}

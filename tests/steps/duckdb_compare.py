@@ -66,8 +66,11 @@ def run(label, command, stdout=None):
         sys.exit(f"{command[0]} failed")
     if label:
         peak = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
-        print(f"{label:20} {usage.ru_utime + usage.ru_stime:6.1f} s CPU "
-              f"{time.monotonic() - start:6.1f} s wall {peak:6.0f} MB peak", flush=True)
+        print(
+            f"{label:20} {usage.ru_utime + usage.ru_stime:6.1f} s CPU "
+            f"{time.monotonic() - start:6.1f} s wall {peak:6.0f} MB peak",
+            flush=True,
+        )
 
 
 def main():
@@ -87,8 +90,24 @@ def main():
 
         def headgate(label, output, *flags):
             with open(files[output], "wb") as out:
-                run(label, [args.headgate, "sessionize", files["source"], "--key", "member_id", "--time", "ts",
-                            "--timeout", f"{TIMEOUT_MS}ms", "--memory", args.memory, *flags], out)
+                run(
+                    label,
+                    [
+                        args.headgate,
+                        "sessionize",
+                        files["source"],
+                        "--key",
+                        "member_id",
+                        "--time",
+                        "ts",
+                        "--timeout",
+                        f"{TIMEOUT_MS}ms",
+                        "--memory",
+                        args.memory,
+                        *flags,
+                    ],
+                    out,
+                )
 
         duckdb(None, GENERATE)
         headgate("headgate", "ours")
