@@ -41,7 +41,7 @@ type JMSMessage struct {
 // and rejects what does not fit.
 func ActiveMQ(t testing.TB) *JMSBroker {
 	t.Helper()
-	classpath := Maven(t, "org.apache.activemq:activemq-amqp:6.3.3", "org.apache.activemq:activemq-jaas:6.3.3")
+	classpath := Maven(t, "org.apache.activemq:activemq-amqp:6.3.3")
 	amqpPort, httpPort := FreePort(t), FreePort(t)
 	cmd := exec.CommandContext(context.Background(), "java",
 		"-Xmx256m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", "-Dsun.net.httpserver.nodelay=true",

@@ -2,6 +2,7 @@ import com.fasterxml.jackson.databind.ObjectMapper;
 import com.sun.net.httpserver.HttpServer;
 import jakarta.jms.*;
 import java.net.InetSocketAddress;
+import java.security.cert.X509Certificate;
 import java.util.*;
 import org.apache.activemq.ActiveMQConnectionFactory;
 import org.apache.activemq.broker.*;
@@ -23,8 +24,15 @@ public class Broker {
   static TransportConnector amqp;
 
   public static void main(String[] args) throws Exception {
-    var users = new SimpleAuthenticationPlugin(List.of(new AuthenticationUser(args[2], args[3], "users")));
-    users.setAnonymousAccessAllowed(true);
+    BrokerPlugin users = next -> new AbstractAuthenticationBroker(next) {
+      @Override
+      public SecurityContext authenticate(String user, String password, X509Certificate[] certificates) {
+        if (user != null && !(user.equals(args[2]) && args[3].equals(password))) {
+          throw new SecurityException("access denied");
+        }
+        return SecurityContext.BROKER_SECURITY_CONTEXT;
+      }
+    };
     broker.setPlugins(new BrokerPlugin[] {users});
     broker.setPersistent(false);
     broker.setUseJmx(false);
