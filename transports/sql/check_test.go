@@ -53,6 +53,13 @@ func TestStreamsThatDifferInCaseDoNotShareASQLiteTable(t *testing.T) {
 	h.pauses(plain(), `add - {"a": 2}`, `the table "t" is in the way`)
 }
 
+func TestSQLiteColumnsWithoutAType(t *testing.T) {
+	h := newHarness(t, nil)
+	h.exec("CREATE TABLE t (id PRIMARY KEY, code)")
+	h.write(plain("id"), `add 1 {"id": 1, "code": "007"}`, `add 2 {"id": 2}`, `delete 2`)
+	h.requireRows("SELECT typeof(id), code FROM t", "integer 007")
+}
+
 func TestProbeCreatesNoFile(t *testing.T) {
 	h := newHarness(t, nil)
 	require.Empty(t, h.Transport.(protocol.Prober).Probe(t.Context(), []string{"t"}))

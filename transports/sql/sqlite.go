@@ -17,6 +17,7 @@ import (
 	driver "modernc.org/sqlite"
 	codes "modernc.org/sqlite/lib"
 
+	"headgate/internal/jsonscan"
 	"headgate/internal/sqlconn"
 	"headgate/protocol"
 )
@@ -57,7 +58,7 @@ func (sqlite) classify(c *column, _ int) {
 		c.class = classText
 	case has("BLOB"):
 		c.class = classBytes
-	case has("REAL") || has("FLOA") || has("DOUB"):
+	case has("REAL") || has("FLOAT") || has("DOUBLE"):
 		c.class = classFloat
 	case has("BOOL"):
 		c.class = classBoolean
@@ -150,14 +151,14 @@ func (sqlite) bind(c *column, text string) (any, error) {
 		return base64.StdEncoding.DecodeString(text)
 	case c.class != classFloat && (text == "true" || text == "false"):
 		return text == "true", nil
+	case c.class == classDecimal && jsonscan.Number([]byte(text), 0) != len(text): // in DATETIME, say, or no type
+		return text, nil
 	}
 	if n, err := strconv.ParseInt(text, 10, 64); err == nil {
 		return n, nil
 	}
 	f, err := strconv.ParseFloat(text, 64)
 	switch {
-	case errors.Is(err, strconv.ErrSyntax) && c.class == classDecimal: // such as DATETIME
-		return text, nil
 	case err != nil:
 		return nil, err
 	case c.class == classFloat && text == "NaN": // SQLite would store NULL

@@ -97,17 +97,14 @@ func (g *gateway) Run(ctx context.Context, saved []byte, emit func(protocol.Pull
 	}
 	defer db.Close()
 	src := newSource(&g.options, db)
-	r := &reader{source: src, name: g.env.Name, emit: emit, horizon: horizon{source: src}, lag: -1}
+	r := &reader{source: src, name: g.env.Name, emit: emit, horizon: horizon{source: src, log: g.env.Logger}, lag: -1}
 	if r.position, err = loadPosition(saved, &g.options, g.env.Logger); err != nil {
 		return err
 	}
 	if err := src.describe(ctx); err != nil {
 		return err
 	}
-	// Without an index this can be slow, and it is only advice.
-	if found, _ := src.hasNullCursor(ctx); found {
-		g.env.Logger.Warn(errNullCursor.Error(), "cursor", g.Cursor)
-	}
+	g.warnOfNulls(ctx, src)
 
 	for {
 		complete, err := r.scan(ctx)
@@ -126,6 +123,15 @@ func (g *gateway) Run(ctx context.Context, saved []byte, emit func(protocol.Pull
 }
 
 var errNullCursor = errors.New("some rows have NULL in a cursor column, and are not read until they get a value")
+
+// warnOfNulls gives up soon: without an index the search is slow, and it is only advice.
+func (g *gateway) warnOfNulls(ctx context.Context, src *source) {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	if found, _ := src.hasNullCursor(ctx); found {
+		g.env.Logger.Warn(errNullCursor.Error(), "cursor", g.Cursor)
+	}
+}
 
 // Probe runs each query that the gateway needs.
 func (g *gateway) Probe(ctx context.Context, _ []string) []error {

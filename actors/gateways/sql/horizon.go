@@ -2,10 +2,14 @@ package sql
 
 import (
 	"context"
+	"log/slog"
 	"maps"
 	"slices"
 	"time"
 )
+
+// longWait is how long open transactions may hold the horizon before the log says so.
+const longWait = time.Minute
 
 // horizon finds the value of the first cursor column below which no row can appear any more.
 //
@@ -13,12 +17,14 @@ import (
 // waits until those have ended. A transaction that starts later chooses a value at least as high.
 type horizon struct {
 	source *source
+	log    *slog.Logger
 	known  bool
 	value  place // one mark, or nil if the source had no rows
 
 	candidate place
 	notedAt   time.Time       // zero if there is no candidate
 	awaited   map[string]bool // nil until listed; true for a transaction that is prepared
+	warned    bool
 }
 
 // advance takes what steps it can without waiting.
@@ -28,7 +34,7 @@ func (h *horizon) advance(ctx context.Context) error {
 		if err != nil || h.known && slices.Equal(top, h.value) {
 			return err
 		}
-		h.candidate, h.notedAt, h.awaited = top, time.Now(), nil
+		h.candidate, h.notedAt, h.awaited, h.warned = top, time.Now(), nil, false
 	}
 	if time.Since(h.notedAt) < time.Duration(h.source.Grace) {
 		return nil
@@ -48,6 +54,9 @@ func (h *horizon) advance(ctx context.Context) error {
 	}
 	if h.awaited = open; len(open) == 0 {
 		h.known, h.value, h.notedAt = true, h.candidate, time.Time{}
+	} else if !h.warned && time.Since(h.notedAt) > time.Duration(h.source.Grace)+longWait {
+		h.warned = true
+		h.log.Warn("waiting for transactions that have long been open, and may still commit rows", "transactions", len(open))
 	}
 	return nil
 }
