@@ -144,8 +144,8 @@ func (c *Converter) Dropped() []string { return c.encoder.Dropped() }
 
 // Convert appends an event's value and key to buf, whose spare capacity it may overwrite, and
 // points r.Value and r.Key at them. A key that r already has is kept. It sets r.Time if there is a
-// timestamp path. An invalid event gets its problems, and leaves buf and r as they were. The error
-// is the context's, if that ended while a newer schema was being looked for.
+// timestamp path. An invalid event gets its problems, and leaves r and buf's content as they were.
+// The error is the context's, if that ended while a newer schema was being looked for.
 func (c *Converter) Convert(ctx context.Context, buf []byte, e *protocol.Event, r *protocol.Record) ([]byte, []protocol.Problem, error) {
 	if c.grown > maxConvertedBytes {
 		return buf, pathProblem("", avro.CodeTooLarge, "with their defaults filled in, the request's records are too large: send fewer at a time"), nil
@@ -156,7 +156,7 @@ func (c *Converter) Convert(ctx context.Context, buf []byte, e *protocol.Event, 
 		return buf, nil, ctx.Err()
 	}
 	if problems != nil {
-		return buf, problems, nil
+		return out[:len(buf)], problems, nil // any room that it took is kept for the next
 	}
 	if out == nil {
 		out = []byte{} // an empty value is not a tombstone
@@ -173,7 +173,7 @@ func (c *Converter) Convert(ctx context.Context, buf []byte, e *protocol.Event, 
 	}
 	c.grown += end - len(buf) - len(e.Data)
 	if problems != nil {
-		return buf, problems, nil
+		return out[:len(buf)], problems, nil
 	}
 
 	r.Time, r.Value = at, nil
@@ -204,18 +204,18 @@ func (c *Converter) appendValue(ctx context.Context, buf []byte, e *protocol.Eve
 		return append(buf, e.Data...), nil, nil
 	}
 	if problems := checkJSON(e.Data); problems != nil {
-		return nil, nil, problems
+		return buf, nil, problems
 	}
 	data := bytes.TrimSpace(e.Data)
 	switch {
 	case e.Op == protocol.Update && data[0] != '{':
-		return nil, nil, pathProblem("", avro.CodeWrongType, "an update must be an object of the fields to change")
+		return buf, nil, pathProblem("", avro.CodeWrongType, "an update must be an object of the fields to change")
 	case format != protocol.Text:
 		return append(buf, data...), nil, nil
 	}
 	out, exact := jsonscan.AppendText(buf, data)
 	if !exact {
-		return nil, nil, pathProblem("", avro.CodeInvalidValue, jsonscan.HalfPair)
+		return out, nil, pathProblem("", avro.CodeInvalidValue, jsonscan.HalfPair)
 	}
 	return out, nil, nil
 }

@@ -243,6 +243,17 @@ func TestDefaultsCannotMakeARequestHuge(t *testing.T) {
 	require.Equal(t, 512, taken)
 }
 
+func TestInvalidRecordsDoNotCopyAFullBufferAgainAndAgain(t *testing.T) {
+	c := converterFor(t, schemas.Conversion{}, recordOf(`{"name":"s","type":"string"}`))
+	e := added(`{"s":"text","x":1}`)
+	buf, problems, _ := c.Convert(t.Context(), make([]byte, 1<<20), &e, new(protocol.Record))
+	require.Len(t, problems, 1)
+	again, _, _ := c.Convert(t.Context(), buf, &e, new(protocol.Record))
+	require.Len(t, again, 1<<20)
+	require.Same(t, &buf[0], &again[0])
+	require.Greater(t, cap(buf), len(buf))
+}
+
 func TestVersionFallback(t *testing.T) {
 	const id = `{"name":"id","type":"int"}`
 	registry := registryOf(t,

@@ -64,6 +64,7 @@ func (c *Converter) appendBestFit(buf, data []byte) ([]byte, *Version, []protoco
 		}
 		out, fits := c.encoder.Try(appendFrame(buf, v), v.Schema, data)
 		drops := c.encoder.Drops()
+		buf = out[:len(buf)]
 		if fits && len(drops) == 0 {
 			return out, v, nil
 		}

@@ -80,13 +80,14 @@ func (c comparison) compare(r, w *Type) (found []*breach) {
 
 // resolves reports whether r is of a kind and name to read w, without looking inside them.
 func resolves(r, w *Type) bool {
-	switch {
-	case r.Kind == w.Kind:
+	switch r.Kind {
+	case w.Kind:
 		return r.ShortName() == w.ShortName() || slices.Contains(r.Aliases, w.Name)
-	case r.Kind == Bytes || r.Kind == String:
+	case Bytes, String:
 		return w.Kind == Bytes || w.Kind == String
+	default:
+		return Int <= w.Kind && w.Kind < r.Kind && r.Kind <= Double
 	}
-	return Int <= w.Kind && w.Kind < r.Kind && r.Kind <= Double
 }
 
 func changedMeaning(r, w *Type) []*breach {

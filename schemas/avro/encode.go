@@ -82,14 +82,14 @@ func (e *Encoder) Reset(validation protocol.Validation, encoding protocol.Encodi
 }
 
 // Encode appends the Avro body of a JSON value to dst. If the value does not fit the schema it
-// returns dst as it was, and the faults, up to [protocol.MaxProblems] of them. It may write to all
-// of dst's spare capacity.
+// returns dst with only its capacity changed, and the faults, up to [protocol.MaxProblems] of them.
+// It may write to all of dst's spare capacity.
 func (e *Encoder) Encode(dst []byte, s *Schema, value []byte) ([]byte, []protocol.Problem) {
 	e.begin(dst, value, true)
 	if e.end(e.value(s.root, jsonscan.Space(value, 0))) {
 		return e.out, nil
 	}
-	return dst, e.report()
+	return e.out[:len(dst)], e.report()
 }
 
 // Try is Encode for a caller that has no use for the faults, and is quicker where there are some.
@@ -98,7 +98,7 @@ func (e *Encoder) Try(dst []byte, s *Schema, value []byte) ([]byte, bool) {
 	if e.end(e.value(s.root, jsonscan.Space(value, 0))) {
 		return e.out, true
 	}
-	return dst, false
+	return e.out[:len(dst)], false
 }
 
 func (e *Encoder) begin(dst, src []byte, explain bool) {

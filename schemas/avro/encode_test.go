@@ -119,6 +119,8 @@ func TestPlainJSON(t *testing.T) {
 		{duration, `"AQAAAAIAAAADAAAA"`, `"P1M2DT0.003S"`, ``},
 		{date, `"2024-02-29"`, `"2024-02-29"`, ``},
 		{date, `"20240229"`, `"2024-02-29"`, ``},
+		{date, `"20230229"`, `!invalid_value`, ``},
+		{millis, `"20240229"`, `"1970-01-01T05:37:20.229Z"`, ``},
 		{date, `"2023-02-29"`, `!invalid_value`, ``},
 		{date, `"2024-02-29T00:00:00Z"`, `"2024-02-29"`, ``},
 		{date, `"2024-02-29T10:00:00Z"`, `!inexact`, `"2024-02-29"`},
@@ -288,7 +290,7 @@ func TestReaderRefusesBadData(t *testing.T) {
 		{`["null"]`, "\x01", "index -1"},
 		{intMap, "\x80\x80\x80\x01", "ends before"},
 		{`{"type":"array","items":"null"}`, "\xfe\xff\xff\xff\xff\x01\x00", "too large"},
-		{`{"type":"array","items":` + record(`{"name":"`+strings.Repeat("n", 1000)+`","type":"null"}`) + `}`, "\x80\x80\x80\x01\x00", "too large"},
+		{`{"type":"array","items":` + record(`{"name":"`+strings.Repeat("n", 250)+`","type":"null"}`) + `}`, "\x80\x80\x80\x01\x00", "too large"},
 		{record(`{"name":"r","type":"R"}`), "", "levels deep"},
 		{decimal, "\x80\x08\x01" + strings.Repeat("\x00", 511), "digits"},
 	} {

@@ -1,6 +1,7 @@
 package avro
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"math"
@@ -43,13 +44,14 @@ func (e *Encoder) hint(name []byte, known iter.Seq[string]) string {
 // tagStep stands in the trail for the object around a tagged value, which paths leave out.
 const tagStep = math.MaxInt
 
-// report returns the problems of an attempt that failed.
+// report returns the problems of an attempt that failed. There is always one, since none would
+// be taken for success.
 func (e *Encoder) report() []protocol.Problem {
 	if err := jsonscan.Check(e.src); err != nil {
 		return []protocol.Problem{{Code: CodeInvalidJSON, Message: err.Error()}}
 	}
-	if e.limit != "" {
-		return append(e.problems, protocol.Problem{Code: CodeTooLarge, Message: e.limit})
+	if e.limit != "" || e.problems == nil {
+		return append(e.problems, protocol.Problem{Code: CodeTooLarge, Message: cmp.Or(e.limit, "the record is past a limit")})
 	}
 	return e.problems
 }

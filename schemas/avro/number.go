@@ -146,12 +146,16 @@ func (e *Encoder) integer(t *Type, i int) int {
 func (e *Encoder) quotedInteger(t *Type, i int) int {
 	text, end, _ := e.content(i)
 	plain := e.dialect == plainJSON
+	if plain && t.Kind == Long && isDigits(text) {
+		return e.whole(t, text, i, end)
+	}
 	if plain && t.unit != 0 {
 		if m, ok := parseMoment(text, t.isTimeOfDay()); ok {
 			return e.moment(t, m, i, end)
 		}
 	}
-	if plain && t.Kind == Long && isDigits(text) || e.relaxed && jsonscan.Number(text, 0) == len(text) {
+	badDate := t.Logical == Date && len(text) == len("20060102") // and no count of days
+	if e.relaxed && !badDate && jsonscan.Number(text, 0) == len(text) {
 		return e.whole(t, text, i, end)
 	}
 	if plain && t.unit != 0 {

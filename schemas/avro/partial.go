@@ -66,7 +66,7 @@ func (e *Encoder) Patch(dst []byte, s *Schema, object []byte) ([]byte, []protoco
 		return i
 	})
 	if e.part = e.out; !e.end(end) {
-		return dst, e.report()
+		return d.out[:len(dst)], e.report()
 	}
 	return append(d.out[:max(len(dst)+1, len(d.out)-1)], '}'), nil
 }

@@ -106,10 +106,9 @@ func (e *Encoder) binary(t *Type, i int) int {
 	}
 	start := len(e.out)
 	out, ok := e.appendBinary(t, text)
-	if !ok {
+	if e.out = out; !ok {
 		return e.misfit(t, i, CodeInvalidValue, "")
 	}
-	e.out = out
 	switch size := len(out) - start; {
 	case t.Kind == Fixed && size != t.Size:
 		return e.misfit(t, i, CodeInvalidValue, "that is "+strconv.Itoa(size)+" bytes")
@@ -131,7 +130,7 @@ func (e *Encoder) appendBinary(t *Type, text []byte) (out []byte, ok bool) {
 		for len(text) > 0 {
 			r, size := utf8.DecodeRune(text)
 			if r > 0xff {
-				return nil, false
+				return out, false
 			}
 			out, text = append(out, byte(r)), text[size:]
 		}

@@ -17,17 +17,22 @@ public class Oracle {
     for (String line; (line = in.readLine()) != null; n++) {
       String[] parts = line.split("\t", -1);
       try {
-        Schema schema = new Schema.Parser().parse(parts[0]);
+        Schema schema = parse(parts[0]);
         out.println(switch (args[0]) {
           case "rewrite" -> rewrite(schema, read(schema, parts[1], new GenericData()), n % 2 == 0);
           case "logical" -> read(schema, parts[1], withConversions());
-          default -> SchemaCompatibility.checkReaderWriterCompatibility(schema, new Schema.Parser().parse(parts[1])).getType();
+          default -> SchemaCompatibility.checkReaderWriterCompatibility(schema, parse(parts[1])).getType();
         });
       } catch (IOException | RuntimeException e) {
         out.println("error: " + e.toString().replace('\n', ' '));
       }
     }
     out.flush();
+  }
+
+  /** Java cannot check a default whose type is a record that it is still parsing. */
+  static Schema parse(String text) {
+    return new Schema.Parser().setValidateDefaults(false).parse(text);
   }
 
   static Object read(Schema schema, String hex, GenericData model) throws IOException {
