@@ -4,7 +4,6 @@ package amqpconn
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/url"
 	"time"
@@ -17,6 +16,9 @@ import (
 
 // Timeout bounds connecting, and attaching a link.
 const Timeout = 10 * time.Second
+
+// farewell bounds the wait for a broker to end a session.
+const farewell = 2 * time.Second
 
 // KeyProperty is the application property that holds a record's key.
 const KeyProperty = "headgate-key"
@@ -71,7 +73,8 @@ func (o *Options) Dial(ctx context.Context, env protocol.Env, containerID string
 	}
 	session, err := conn.NewSession(ctx, nil)
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("open an AMQP session: %w", err), conn.Close())
+		_ = conn.Close() // which fails for the same cause
+		return nil, fmt.Errorf("open an AMQP session: %w", err)
 	}
 	return &Conn{conn, session}, nil
 }
@@ -87,8 +90,15 @@ func (o *Options) Probe(ctx context.Context, env protocol.Env) []error {
 }
 
 // Drop closes the connection without closing its links, which would end a durable subscription.
-// The broker sends again whatever was not settled.
-func (c *Conn) Drop() { _ = c.Close() }
+// It waits for the broker to end the session: by then that has seen every settlement, and has put
+// back what was not settled, ahead of later messages.
+func (c *Conn) Drop() {
+	ctx, cancel := context.WithTimeout(context.Background(), farewell)
+	defer cancel()
+	// If either fails the connection is lost, which is all that was wanted.
+	_ = c.Session.Close(ctx)
+	_ = c.Close()
+}
 
 // The kinds of node, as the JMS mapping of AMQP spells their capabilities.
 const (

@@ -3,10 +3,12 @@ package rig
 import (
 	"bytes"
 	"context"
+	_ "embed"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
@@ -20,6 +22,9 @@ const (
 	JMSUser     = "bob"
 	JMSPassword = "bob-secret"
 )
+
+//go:embed activemq/Broker.java
+var brokerSource []byte
 
 // JMSBroker is a real ActiveMQ that keeps its messages in memory, and a JMS client of it.
 type JMSBroker struct {
@@ -45,9 +50,10 @@ func ActiveMQ(t testing.TB) *JMSBroker {
 	amqpPort, httpPort := FreePort(t), FreePort(t)
 	cmd := exec.CommandContext(context.Background(), "java",
 		"-Xmx256m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", "-Dsun.net.httpserver.nodelay=true",
-		"-cp", classpath, filepath.Join(Root(t), "tests", "rig", "activemq", "Broker.java"),
+		"-cp", classpath, "Broker.java",
 		strconv.Itoa(amqpPort), strconv.Itoa(httpPort), JMSUser, JMSPassword)
 	cmd.Dir = t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(cmd.Dir, "Broker.java"), brokerSource, 0o600))
 	b := &JMSBroker{URL: "amqp://" + loopback(amqpPort), client: "http://" + loopback(httpPort)}
 	require.NoError(t, Start(t, cmd).Await(t.Context(), func() error {
 		_, err := b.call("/", "", nil)

@@ -45,7 +45,7 @@ public class Broker {
     policies.setPolicyEntries(List.of(small));
     broker.setDestinationPolicy(policies);
     var openWire = broker.addConnector("tcp://127.0.0.1:0");
-    var amqpUri = "amqp://127.0.0.1:" + args[0];
+    var amqpUri = "amqp://127.0.0.1:" + args[0] + "?transport.transformer=jms&transport.tcpNoDelay=true";
     amqp = broker.addConnector(amqpUri);
     broker.start();
 
