@@ -68,7 +68,7 @@ func Causes(err error) []error {
 		return nil
 	}
 	joined, ok := err.(interface{ Unwrap() []error })
-	if !ok {
+	if !ok || !isJoin(err, joined.Unwrap()) {
 		return []error{err}
 	}
 	var causes []error
@@ -76,6 +76,11 @@ func Causes(err error) []error {
 		causes = append(causes, Causes(part)...)
 	}
 	return causes
+}
+
+// isJoin tells errors.Join from an error that wraps several and has words of its own.
+func isJoin(err error, parts []error) bool {
+	return len(parts) > 0 && reflect.TypeOf(err) == reflect.TypeOf(errors.Join(parts...))
 }
 
 // decodeOption fills v from text, which is valid JSON.

@@ -3,6 +3,8 @@ package protocol
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
+	"io"
 	"testing"
 	"time"
 
@@ -70,4 +72,6 @@ func TestOptionsAtMovesEachCause(t *testing.T) {
 	require.NoError(t, OptionsAt("a", nil))
 	err := errors.Join(OptionError("b", "one"), errors.Join(OptionError("[2]", "two"), errors.New("three")))
 	require.EqualError(t, OptionsAt("a", err), "a.b: one\na[2]: two\na: three")
+	worded := fmt.Errorf("%w, after %w", err, io.EOF)
+	require.Equal(t, []error{worded}, Causes(worded))
 }
