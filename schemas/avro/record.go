@@ -53,7 +53,12 @@ func (e *Encoder) record(t *Type, i int) int {
 		switch i = jsonscan.Space(src, i); {
 		case n == settled && base < 0:
 			settled, next = n+1, n+1
-			i = e.value(fields[n].Type, i)
+			if field := fields[n].Type; field.Kind == Union && field.union.null == 0 && has(src, i, "null") {
+				e.out = append(e.out, 0) // the commonest value of wide records saves two calls
+				i += len("null")
+			} else {
+				i = e.value(field, i)
+			}
 		case n < 0:
 			i = e.unknown(t, member, i)
 		case n < settled || base >= 0 && e.spans[base+n].member != 0:
