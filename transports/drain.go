@@ -4,13 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"math/rand/v2"
-	"runtime/debug"
 	"slices"
 	"time"
 
+	"headgate/internal/panics"
 	"headgate/internal/store"
 	"headgate/protocol"
 )
@@ -174,7 +173,7 @@ func (d *drain) attempt(ctx context.Context) (err error) {
 func (d *drain) call(method func(protocol.Sink) error) (err error) {
 	defer func() {
 		if r := recover(); r != nil {
-			d.log.Error("the transport panicked", "panic", fmt.Sprintf("%T", r), "stack", string(debug.Stack()))
+			panics.Log(d.log, "the transport panicked", r)
 			err = errors.New("the transport panicked; the server's log has the stack")
 		}
 	}()

@@ -32,7 +32,10 @@ type Config struct {
 	// MaxBytes bounds all backlogs together, and MaxDestinationBytes each; it is half of MaxBytes
 	// unless set.
 	MaxBytes, MaxDestinationBytes int64
-	Logger                        *slog.Logger
+	// Hold, if set, returns the cause while records that carry schema ids must stay out of a
+	// transport.
+	Hold   func(transport string) error
+	Logger *slog.Logger
 }
 
 // Journal holds every record from its request's commit until its destination has it.
@@ -60,16 +63,17 @@ type Commit struct {
 	Letters []Letter
 	// Writes are other keys of the store. A nil value deletes.
 	Writes []protocol.StateWrite
-	// Synced is called once the commit is durable, unless it is held [Commit.InMemory]. It must
+	// Synced is called once the commit is durable, unless it is held in memory. It must
 	// not block.
 	Synced func()
 
-	// InMemory is set by Submit for a lone Replicated batch, which waits in memory only: its
+	// inMemory is set by Submit for a lone Replicated batch, which waits in memory only: its
 	// sender hears nothing until the destination has it, so a crash breaks no promise.
-	InMemory bool
+	inMemory bool
 
-	tickets []ticket
-	first   [1]ticket
+	taken, withdrawn bool
+	tickets          []ticket
+	first            [1]ticket
 }
 
 type ticket struct {
@@ -101,26 +105,28 @@ func (j *Journal) Start(delivered func(Delivery)) {
 // Submit takes a commit whole, without waiting for I/O, or returns the problem for which it took
 // none of it.
 func (j *Journal) Submit(c *Commit) error {
-	c.tickets = c.first[:0]
+	tickets := c.first[:0]
 	for _, b := range c.Batches {
 		count := len(b.Records)
 		e := &entry{batch: b, tally: tally{int64(count), b.size()}, memory: b.memory(), left: count}
-		c.tickets = append(c.tickets, ticket{entry: e})
+		tickets = append(tickets, ticket{entry: e})
 	}
 
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	c.tickets = tickets
 	if err := j.admit(c); err != nil {
 		c.tickets = nil
 		return err
 	}
+	c.taken = true
 	for _, t := range c.tickets {
 		j.seq++
-		t.entry.seq, t.entry.durable = j.seq, !c.InMemory
+		t.entry.seq, t.entry.durable = j.seq, !c.inMemory
 		t.entry.before = t.queue.total
 		t.queue.total.add(t.entry.tally)
 	}
-	if !c.InMemory {
+	if !c.inMemory {
 		// Under the lock, so that the store has entries in the order of their numbers, and before
 		// any note that names them.
 		j.Store.Commit(func(w store.Batch) { j.write(w, c) }, c.Synced)
@@ -135,6 +141,9 @@ func (j *Journal) Submit(c *Commit) error {
 func (j *Journal) admit(c *Commit) (err error) {
 	if j.closed {
 		return protocol.Problemf(protocol.CodeDraining, "the server is stopping")
+	}
+	if c.withdrawn {
+		return protocol.Problemf(protocol.CodeTimeout, "the request was withdrawn")
 	}
 	for i, b := range c.Batches {
 		q := j.queues[b.Address]
@@ -153,9 +162,9 @@ func (j *Journal) admit(c *Commit) (err error) {
 			}
 		}
 	}
-	c.InMemory = c.Ack == protocol.Replicated && len(c.Batches) == 1 && !c.Batches[0].Tap &&
+	c.inMemory = c.Ack == protocol.Replicated && len(c.Batches) == 1 && !c.Batches[0].Tap &&
 		len(c.Letters)+len(c.Writes) == 0 && c.tickets[0].queue.fitsInMemory()
-	if c.InMemory {
+	if c.inMemory {
 		return nil
 	}
 	for _, t := range c.tickets {
@@ -234,10 +243,14 @@ func (j *Journal) write(w store.Batch, c *Commit) {
 func (j *Journal) Withdraw(c *Commit) bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	if !c.taken {
+		c.withdrawn = true
+		return true
+	}
 	for _, t := range c.tickets {
 		delete(t.queue.watchers, t.entry.seq)
 	}
-	return c.InMemory && len(c.tickets) == 1 && c.tickets[0].queue.withdraw(c.tickets[0].entry)
+	return c.inMemory && c.tickets[0].queue.withdraw(c.tickets[0].entry)
 }
 
 // Flush waits until all that was submitted before it has reached its final fate.

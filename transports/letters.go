@@ -27,13 +27,14 @@ const (
 
 // Letter is an event that could not be delivered, kept until it is replayed or dropped:
 //
-//	d request[16] index[4] event[16] name  ->  stage ack events stream ingestor principal problems dump
+//	d request[16] index[4] event[16] name  ->  stage tap ack events stream ingestor principal problems dump
 type Letter struct {
 	Request, Event protocol.ID
 	Index          int32
 	Name           string // as in the request's report; "" at the door
 
 	Stage                       Stage
+	Tap                         bool // it failed no request
 	Ack                         protocol.Ack
 	Events                      int // in the whole request
 	Stream, Ingestor, Principal string
@@ -41,7 +42,7 @@ type Letter struct {
 	Dump                        []byte
 }
 
-// NewLetter returns the dead letter of a failed event. The caller sets Name and Events.
+// NewLetter returns the dead letter of a failed event. The caller sets Name, Tap and Events.
 func NewLetter(request protocol.ID, stage Stage, m *protocol.Metadata, e *protocol.Event) Letter {
 	l := Letter{
 		Request: request, Event: e.ID, Index: e.Index, Stage: stage, Ack: m.Ack,
@@ -60,7 +61,8 @@ func (l *Letter) Key() []byte {
 }
 
 func (l *Letter) encode(dst []byte) []byte {
-	dst = wire.AppendInt(wire.AppendInt(wire.AppendInt(dst, l.Stage), l.Ack), l.Events)
+	dst = wire.AppendBool(wire.AppendInt(dst, l.Stage), l.Tap)
+	dst = wire.AppendInt(wire.AppendInt(dst, l.Ack), l.Events)
 	dst = wire.AppendString(wire.AppendString(wire.AppendString(dst, l.Stream), l.Ingestor), l.Principal)
 	dst = wire.AppendInt(dst, len(l.Problems))
 	for _, p := range l.Problems {
@@ -79,7 +81,8 @@ func decodeLetter(key, value []byte) (Letter, error) {
 	l := Letter{
 		Request: protocol.ID(key[1:17]), Index: int32(binary.BigEndian.Uint32(key[17:])),
 		Event: protocol.ID(key[21:nameAt]), Name: string(key[nameAt:]),
-		Stage: Stage(r.UpTo(int(AtDestination))), Ack: protocol.Ack(r.UpTo(int(protocol.NoAck))), Events: int(r.Int()),
+		Stage: Stage(r.UpTo(int(AtDestination))), Tap: r.Bool(),
+		Ack: protocol.Ack(r.UpTo(int(protocol.NoAck))), Events: int(r.Int()),
 		Stream: r.Text(), Ingestor: r.Text(), Principal: r.Text(),
 	}
 	for n := r.Count(); n > 0 && r.Err() == nil; n-- {
@@ -123,7 +126,7 @@ func (d *drain) refuse(ctx context.Context, e *entry, index int, cause error) {
 	}
 	event.Fail(b.Transport, problem)
 	letter := NewLetter(b.Request, AtDestination, &m, &event)
-	letter.Name, letter.Events = b.Name, b.Events
+	letter.Name, letter.Tap, letter.Events = b.Name, b.Tap, b.Events
 	d.letters = append(d.letters, letter)
 
 	if e.delivery.Refused++; len(e.delivery.Problems) < protocol.MaxProblems {

@@ -43,6 +43,11 @@ func (d *drain) plan(ctx context.Context) error {
 	var n int
 	var note []byte
 	err := d.call(func(sink protocol.Sink) (err error) {
+		if hold := d.journal.Hold; hold != nil && len(d.slots) > 0 {
+			if err := hold(d.queue.Transport); err != nil && slices.ContainsFunc(d.round.Records, carriesSchemaID) {
+				return err
+			}
+		}
 		n, note, err = sink.Plan(ctx, d.round.Records)
 		return err
 	})
@@ -68,6 +73,8 @@ func (d *drain) plan(ctx context.Context) error {
 	}
 	return nil
 }
+
+func carriesSchemaID(r protocol.Record) bool { return r.SchemaID != 0 }
 
 // recordWithoutRound syncs earlier progress, and leaves the open round's entries in memory.
 func (d *drain) recordWithoutRound() {

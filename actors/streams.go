@@ -1,0 +1,96 @@
+package actors
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"headgate/protocol"
+	"headgate/transports"
+)
+
+// locate returns where a stream's records can be read: the destination of the ingestor that
+// takes it, on the given transport if that is not empty.
+func (e *Engine) locate(stream, transport string) transports.Address {
+	r := e.roster.Load()
+	at := transports.Address{Transport: cmp.Or(transport, e.config.DefaultTransport), Destination: stream}
+	best := 0
+	if r.fallback != nil && at.Transport == e.config.DefaultTransport {
+		best = 2
+	}
+	for _, i := range r.ingestors {
+		spec := &i.spec
+		_, readable := i.transport.(protocol.Reader)
+		if !readable || transport != "" && spec.Transport != transport || !protocol.Glob(cmp.Or(spec.Match.Stream, "*"), stream) {
+			continue
+		}
+		// One that takes the whole stream comes before the default one, which comes before one
+		// that takes a part or a copy.
+		rank := 1
+		if spec.IsRequired() && len(spec.Match.Meta) == 0 {
+			rank = 3
+		}
+		if rank > best {
+			best, at = rank, transports.Address{Transport: spec.Transport, Destination: cmp.Or(spec.Destination, stream)}
+		}
+	}
+	return at
+}
+
+// Read reads a stream back from its destination.
+func (e *Engine) Read(ctx context.Context, stream, transport string, options protocol.ReadOptions, visit func([]protocol.Stored) error) error {
+	at := e.locate(stream, transport)
+	found, ok := e.config.Transports[at.Transport]
+	if !ok {
+		return protocol.Problemf(protocol.CodeNotFound, "no transport is called %.64q; the config declares %s", at.Transport, listKeys(e.config.Transports))
+	}
+	reader, ok := found.(protocol.Reader)
+	if !ok {
+		return protocol.Problemf(protocol.CodeNotFound, "records cannot be read back from the transport %q", at.Transport)
+	}
+	err := reader.Read(ctx, at.Destination, options, visit)
+	if err != nil && protocol.AsProblem(err, "").Code == protocol.CodeNotFound {
+		if known, _ := e.hasSchema(ctx, stream); known {
+			return nil // it has no records yet
+		}
+	}
+	return err
+}
+
+// Streams lists the streams that have a schema, or records in a transport that can be reached.
+func (e *Engine) Streams(ctx context.Context) ([]protocol.StreamInfo, error) {
+	subjects, err := e.config.Registry.Subjects(ctx)
+	if err != nil {
+		return nil, err
+	}
+	streams := map[string]protocol.StreamInfo{}
+	for _, subject := range subjects {
+		if name, ok := strings.CutSuffix(subject, "-value"); ok && protocol.CheckStream(name) == nil {
+			info := protocol.StreamInfo{Name: name, Transport: e.locate(name, "").Transport}
+			if ref, err := e.config.Registry.Resolve(ctx, subject); err == nil {
+				info.Schema = &ref
+			}
+			streams[name] = info
+		}
+	}
+	for _, transport := range slices.Sorted(maps.Keys(e.config.Transports)) {
+		for _, name := range readable(ctx, e.config.Transports[transport]) {
+			if _, known := streams[name]; !known && protocol.CheckStream(name) == nil {
+				streams[name] = protocol.StreamInfo{Name: name, Transport: transport}
+			}
+		}
+	}
+	return slices.SortedFunc(maps.Values(streams), func(a, b protocol.StreamInfo) int { return strings.Compare(a.Name, b.Name) }), nil
+}
+
+// readable returns a transport's destinations, or none while it is down.
+func readable(ctx context.Context, t protocol.Transport) []string {
+	reader, ok := t.(protocol.Reader)
+	if monitor, watched := t.(protocol.Monitor); !ok || watched && monitor.Down() != nil {
+		return nil
+	}
+	names, _ := reader.Destinations(ctx) // the transport's status has the cause
+	return names
+}
