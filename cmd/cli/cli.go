@@ -28,6 +28,8 @@ const (
 	exitUsage  = 2
 )
 
+var errInterrupted = errors.New("interrupted")
+
 // app is what the commands share.
 type app struct {
 	kinds   *headgate.Kinds

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"encoding"
 	"fmt"
 	"io"
@@ -121,10 +122,17 @@ const standardInput = "-"
 
 // openInput opens a file, or standard input.
 func openInput(cmd *cobra.Command, name string) (io.ReadCloser, error) {
-	if name == standardInput {
-		return io.NopCloser(cmd.InOrStdin()), nil
+	if name != standardInput {
+		return os.Open(name)
 	}
-	return os.Open(name)
+	// The pipe lets an interrupt end a read that is waiting.
+	r, w := io.Pipe()
+	context.AfterFunc(cmd.Context(), func() { w.CloseWithError(errInterrupted) })
+	go func() {
+		_, err := io.Copy(w, cmd.InOrStdin())
+		w.CloseWithError(err)
+	}()
+	return r, nil
 }
 
 // inputName is a file's name in messages.

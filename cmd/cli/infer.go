@@ -85,7 +85,7 @@ func (in *inference) addFile(cmd *cobra.Command, name string) error {
 		case errors.Is(err, io.EOF):
 			return nil
 		case cmd.Context().Err() != nil:
-			return errors.New("interrupted")
+			return errInterrupted
 		case err != nil:
 			return err
 		case record.Fault != nil:

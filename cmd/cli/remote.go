@@ -90,6 +90,8 @@ func advise(err error) error {
 		return fmt.Errorf("%w (set --token or HEADGATE_TOKEN)", err)
 	case len(answer.Problems) == 0:
 		return fmt.Errorf("%w; is --url that of a Headgate server?", err)
+	case len(answer.Problems) > 1 && err.Error() == answer.Error():
+		return errors.Join(answer.Unwrap()...)
 	}
 	return err
 }

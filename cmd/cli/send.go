@@ -18,6 +18,9 @@ import (
 	"headgate/schemas/avro"
 )
 
+// startingGrace is the longest pause between tries at a server that has never answered.
+const startingGrace = 600 * time.Millisecond
+
 // sendFlags are the flags of `send`.
 type sendFlags struct {
 	job        upload.Job
@@ -106,12 +109,12 @@ func (a *app) send(cmd *cobra.Command, f *sendFlags, args []string) error {
 	progress := newProgress(cmd.ErrOrStderr(), f.job.Rejects != "")
 	patient := f.job.Resume || cmd.Flags().Changed("retry-for")
 	c, err := a.connect(cmd, client.Options{RetryFor: max(f.retryFor, 1), OnRetry: func(err error, wait time.Duration) {
-		// A server that has never answered is more likely a wrong --url than an outage.
-		if isUnreachable(err) && !patient && !progress.begun {
+		// A server that has never answered may be starting; after that, --url is more likely wrong.
+		if !isUnreachable(err) || patient || progress.begun {
+			progress.Note(fmt.Sprintf("%v; trying again in %s", err, wait.Round(10*time.Millisecond)))
+		} else if wait > startingGrace {
 			cancel(err)
-			return
 		}
-		progress.Note(fmt.Sprintf("%v; trying again in %s", err, wait.Round(10*time.Millisecond)))
 	}})
 	if err != nil {
 		return err
@@ -122,7 +125,7 @@ func (a *app) send(cmd *cobra.Command, f *sendFlags, args []string) error {
 	result, err := upload.Run(ctx, c, f.job, progress)
 	progress.end()
 	if cmd.Context().Err() != nil && err != nil {
-		err = errors.New("interrupted")
+		err = errInterrupted
 	}
 	return f.conclude(cmd, result, time.Since(started), advise(err))
 }
