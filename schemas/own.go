@@ -242,6 +242,15 @@ func (o *own) schema(ctx context.Context, id int) (*avro.Schema, error) {
 	})
 }
 
+// has trusts the local copy, even in an outage, once it has been compared with the shared log.
+func (o *own) has(_ context.Context, subject string) (bool, error) {
+	unconfirmed := o.Confirmed()
+	if h := o.view.Load().subjects[subject]; h != nil && slices.ContainsFunc(h.versions, func(v *version) bool { return !v.deleted }) {
+		return true, nil
+	}
+	return false, unconfirmed
+}
+
 func (o *own) refresh(ctx context.Context, _ string) bool {
 	return o.shared != nil && o.refreshes.Allow() && o.catchUp(ctx) == nil
 }

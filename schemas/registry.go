@@ -43,6 +43,7 @@ type backend interface {
 	Directory
 	candidates(ctx context.Context, k key) ([]*Version, error)
 	schema(ctx context.Context, id int) (*avro.Schema, error)
+	has(ctx context.Context, subject string) (bool, error)
 	refresh(ctx context.Context, subject string) bool
 	// registerLater takes a schema file that could not be registered because of an outage.
 	registerLater(ctx context.Context, subject, text string) error
@@ -95,6 +96,12 @@ func (r *Registry) Resolve(ctx context.Context, name string) (protocol.SchemaRef
 		return protocol.SchemaRef{}, err
 	}
 	return versions[0].SchemaRef, nil
+}
+
+// Has reports whether a subject has a schema, cheaply enough for every request to a stream that
+// has none. Unlike [Registry.Resolve], it may lag a moment behind other nodes.
+func (r *Registry) Has(ctx context.Context, subject string) (bool, error) {
+	return r.backend.has(ctx, subject)
 }
 
 // Text returns a schema as JSON that stands alone, with its references written out.

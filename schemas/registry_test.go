@@ -2,6 +2,7 @@ package schemas
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"testing"
@@ -111,4 +112,37 @@ func TestLoadDirNamesEveryBadFile(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, []string{"good-value"}, subjects)
 	require.ErrorIs(t, n.LoadDir(t.Context(), filepath.Join(dir, "missing")), os.ErrNotExist)
+}
+
+func TestHasAsksNobodyAndOutlastsAnOutage(t *testing.T) {
+	inBubble(t, func(t *testing.T, settle func()) {
+		shared := &topic{}
+		n := startNode(t, &disk{}, shared)
+		n.add("s", `"int"`)
+		shared.fail(errRefused)
+		settle()
+		reads := shared.reads
+		for subject, want := range map[string]bool{"s": true, "t": false} {
+			has, err := n.Has(t.Context(), subject)
+			require.NoError(t, err)
+			require.Equal(t, want, has)
+		}
+		require.Equal(t, reads, shared.reads)
+
+		_, err := startNode(t, &disk{}, shared).Has(t.Context(), "s")
+		requireProblem(t, protocol.CodeUnavailable, err)
+	})
+}
+
+func TestHasOnAnOutsideRegistry(t *testing.T) {
+	n, o := startOutside(t)
+	o.add("s", `"int"`)
+	for subject, want := range map[string]bool{"s": true, "t": false} {
+		has, err := n.Has(t.Context(), subject)
+		require.NoError(t, err)
+		require.Equal(t, want, has)
+	}
+	o.status.Store(http.StatusBadGateway)
+	_, err := n.Has(t.Context(), "u")
+	requireProblem(t, protocol.CodeUnavailable, err)
 }

@@ -257,6 +257,14 @@ func (c *cache) schema(ctx context.Context, id int) (*avro.Schema, error) {
 	return hit.versions[0].Schema, nil
 }
 
+func (c *cache) has(ctx context.Context, subject string) (bool, error) {
+	_, err := c.get(ctx, key{subject: subject, version: Latest})
+	if isUnavailable(err) {
+		return false, err
+	}
+	return !IsNotFound(err), nil // a schema that is not Avro counts too
+}
+
 func (c *cache) refresh(ctx context.Context, subject string) bool {
 	k := key{subject: subject, version: Latest}
 	if hit := c.peek(k); hit == nil || !hit.refreshes.Allow() {
