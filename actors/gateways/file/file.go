@@ -36,6 +36,8 @@ type gateway struct {
 	pattern string // Path, resolved
 	glob    bool
 	schema  string // the subject that types a table's cells
+	// keepUnknown lets in a column that the schema lacks, for something later to drop or use.
+	keepUnknown bool
 }
 
 const globMarks = `*?[`
@@ -43,6 +45,7 @@ const globMarks = `*?[`
 // New is the [protocol.GatewayKind] "file".
 func New(env protocol.Env, spec protocol.GatewaySpec) (protocol.Gateway, error) {
 	g := &gateway{env: env, schema: spec.Schema}
+	g.keepUnknown = spec.Validation == protocol.Relaxed || len(spec.Steps) > 0 || spec.Envelope != protocol.NoEnvelope
 	g.Poll, g.Linger = protocol.Duration(200*time.Millisecond), protocol.Duration(5*time.Second)
 	if err := spec.Options.Decode(&g.options); err != nil {
 		return nil, err

@@ -370,6 +370,21 @@ func TestATableWaitsForTheSchemaThatTypesIt(t *testing.T) {
 	require.Equal(t, "x;2", string(f.engine.DeadLetters()[0].Data))
 }
 
+func TestAnUnknownColumnStopsATableUnlessRelaxed(t *testing.T) {
+	f := newFolder(t)
+	f.write("in.csv", "id,zip,note\n1,2,3\n")
+	registered, register := context.WithCancel(context.Background())
+	register()
+	setup := f.setup(`{"path":"in.csv"}`)
+	setup.Env.Schemas = lateSchema{registered: registered}
+	setup.Start(t, &f.engine).AwaitState("finished")
+	require.Contains(t, f.engine.DeadLetters()[0].Failures()[0].Message, `"note" is not a field`)
+
+	setup.Spec.Validation = protocol.Relaxed
+	setup.Start(t, &f.engine).AwaitState("finished")
+	f.requireTaken(`2={"id":1,"zip":"2","note":"3"}`)
+}
+
 // discard is an engine that takes everything and keeps nothing.
 type discard struct{ gatewaytest.Engine }
 

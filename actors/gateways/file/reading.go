@@ -181,7 +181,7 @@ func (r *reading) read(ctx context.Context, f *tracked, complete bool) error {
 	if _, err := f.handle.Seek(0, io.SeekStart); err != nil {
 		return err
 	}
-	options := recordfile.Options{Dialect: r.Dialect, From: f.At, Follow: !complete}
+	options := recordfile.Options{Dialect: r.Dialect, KeepUnknown: r.keepUnknown, From: f.At, Follow: !complete}
 	var schemaErr error
 	if !r.Untyped {
 		options.Schema = func() (schema *avro.Schema, _ error) {
