@@ -6,7 +6,7 @@ import (
 
 	"github.com/schollz/progressbar/v3"
 
-	"headgate/internal/upload"
+	"headgate/cmd/internal/upload"
 )
 
 // shownFaults is how many faulty records are printed when a rejects file has them all.

@@ -166,9 +166,10 @@ headgate schema get orders --version 1`,
 			return err
 		}
 		v, err := fetchVersion(cmd.Context(), c, subject+"@"+*number)
+		if hasStatus(err, http.StatusNotFound) && strings.HasSuffix(args[0], valueSuffix) {
+			v, err = fetchVersion(cmd.Context(), c, args[0]+"@"+*number) // a name copied from `schema list`
+		}
 		switch {
-		case hasStatus(err, http.StatusNotFound) && strings.HasSuffix(subject, valueSuffix+valueSuffix):
-			return fmt.Errorf("%w; name the stream, or add --subject", err)
 		case err != nil:
 			return err
 		case *asJSON:

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"headgate/api/client"
-	"headgate/internal/upload"
+	"headgate/cmd/internal/upload"
 	"headgate/protocol"
 	"headgate/schemas/avro"
 )
