@@ -104,3 +104,19 @@ func TestConfigThatIsNotOneYAMLDocumentIsRefused(t *testing.T) {
 		require.ErrorContains(t, err, want)
 	}
 }
+
+func TestConfigsInTheManualAreValid(t *testing.T) {
+	manual, err := os.ReadFile("docs/configuration.md")
+	require.NoError(t, err)
+	t.Setenv("WEB_TOKEN", "0123456789abcdef0123456789abcdef")
+	t.Setenv("KAFKA_PASSWORD", "secret")
+	blocks := strings.Split(string(manual), "```yaml\n")[1:]
+	require.NotEmpty(t, blocks)
+	for _, block := range blocks {
+		text, _, _ := strings.Cut(block, "```")
+		cfg, err := loadConfigText(t, text)
+		require.NoError(t, err)
+		require.NoError(t, os.Mkdir("schemas", 0o700))
+		require.NoError(t, Check(cfg, Builtin()))
+	}
+}
