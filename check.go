@@ -116,7 +116,7 @@ func (b blueprint) outsideRegistry() (*schemas.Registry, error) {
 	if declared.TLS != nil {
 		var err error
 		if remote.TLS, err = declared.TLS.Load(b.env); err != nil {
-			return nil, protocol.OptionsAt("schemas.registry.tls", err)
+			return nil, protocol.OptionsAt("schemas.registry", err)
 		}
 	}
 	registry, err := schemas.NewRemoteRegistry(remote, b.env.Logger)

@@ -16,24 +16,29 @@ import (
 func (e *Engine) locate(stream, transport string) transports.Address {
 	r := e.roster.Load()
 	at := transports.Address{Transport: cmp.Or(transport, e.config.DefaultTransport), Destination: stream}
-	best := 0
-	if r.fallback != nil && at.Transport == e.config.DefaultTransport {
-		best = 2
+	const nowhere, unreadable, partOrCopy, byDefault, wholeStream = 0, 1, 2, 3, 4
+	best := nowhere
+	if r.fallback != nil && at.Transport == e.config.DefaultTransport && !r.claims(&protocol.Metadata{Stream: stream}) {
+		best = byDefault
 	}
 	for _, i := range r.ingestors {
 		spec := &i.spec
 		_, readable := i.transport.(protocol.Reader)
-		if !readable || transport != "" && spec.Transport != transport || !protocol.Glob(cmp.Or(spec.Match.Stream, "*"), stream) {
+		if transport != "" && spec.Transport != transport || !protocol.Glob(cmp.Or(spec.Match.Stream, "*"), stream) {
 			continue
 		}
-		// One that takes the whole stream comes before the default one, which comes before one
-		// that takes a part or a copy.
-		rank := 1
-		if spec.IsRequired() && len(spec.Match.Meta) == 0 {
-			rank = 3
+		whole := spec.IsRequired() && len(spec.Match.Meta) == 0
+		rank := nowhere
+		switch {
+		case whole && readable:
+			rank = wholeStream
+		case whole:
+			rank = unreadable
+		case readable:
+			rank = partOrCopy
 		}
-		if rank > best {
-			best, at = rank, transports.Address{Transport: spec.Transport, Destination: cmp.Or(spec.Destination, stream)}
+		if here := (transports.Address{Transport: spec.Transport, Destination: cmp.Or(spec.Destination, stream)}); rank > best {
+			best, at = rank, here
 		}
 	}
 	return at
@@ -48,7 +53,7 @@ func (e *Engine) Read(ctx context.Context, stream, transport string, options pro
 	}
 	reader, ok := found.(protocol.Reader)
 	if !ok {
-		return protocol.Problemf(protocol.CodeNotFound, "records cannot be read back from the transport %q", at.Transport)
+		return protocol.Problemf(protocol.CodeNotFound, "the stream %q goes to the transport %q, which cannot be read back", stream, at.Transport)
 	}
 	err := reader.Read(ctx, at.Destination, options, visit)
 	if err != nil && protocol.AsProblem(err, "").Code == protocol.CodeNotFound {

@@ -154,8 +154,8 @@ func (s *supervisor) validate(p *part) {
 	if !p.forwarded {
 		x.trace.noteIgnores(x.roster.names)
 	}
-	// A tap takes a request only beside a required ingestor, or when it is asked for by name.
-	if !p.displaced && (p.metadata.Ingestor == "" || len(p.shares) == 0) {
+	// A tap takes a request only beside a required ingestor, unless that is its own dead letters.
+	if !p.displaced && (!x.replay || len(p.shares) == 0) {
 		p.shares = nil
 		s.unwanted(p)
 	}

@@ -169,11 +169,7 @@ func (v *validation) conversion(ctx context.Context) (schemas.Conversion, error)
 }
 
 func (e *Engine) hasSchema(ctx context.Context, stream string) (bool, error) {
-	_, err := e.config.Registry.Resolve(ctx, stream+"-value")
-	if err != nil && protocol.AsProblem(err, "").Code == protocol.CodeNoSchema {
-		return false, nil
-	}
-	return err == nil, err
+	return e.config.Registry.Has(ctx, stream+"-value")
 }
 
 // mayCreate reports whether a missing destination may be made: the stream has a schema, or an
