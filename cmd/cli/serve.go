@@ -15,6 +15,7 @@ import (
 func (a *app) serveCommand() *cobra.Command {
 	var s settings
 	var untilFinished bool
+	var profile string
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run a server",
@@ -26,11 +27,17 @@ standard output; logs go to standard error.
 headgate serve --kafka localhost:9092
 headgate serve --config headgate.yaml --until-finished`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			cfg, err := s.load(cmd, a.kinds)
 			if err != nil {
 				return err
 			}
+			paceCollector()
+			stopProfile, err := profileCPU(profile)
+			if err != nil {
+				return err
+			}
+			defer func() { err = errors.Join(err, stopProfile()) }()
 			server, err := headgate.New(cmd.Context(), cfg, headgate.Options{
 				Kinds: a.kinds, Logger: newLogger(cmd.ErrOrStderr(), cfg.Log), Version: a.version, UntilFinished: untilFinished,
 			})
@@ -42,6 +49,7 @@ headgate serve --config headgate.yaml --until-finished`,
 		},
 	}
 	s.addFlags(cmd)
+	cmd.Flags().StringVar(&profile, "cpu-profile", "", "write a CPU profile of the run to this `file`, for go tool pprof")
 	cmd.Flags().BoolVar(&untilFinished, "until-finished", false,
 		"exit once every gateway has finished and all is delivered; with status 1 if there were dead letters")
 	return cmd
