@@ -10,6 +10,7 @@ import (
 
 	"headgate/actors"
 	"headgate/api"
+	"headgate/api/metrics"
 	"headgate/api/registry"
 	"headgate/internal/store"
 	"headgate/protocol"
@@ -48,14 +49,15 @@ func (s *Server) assemble(ctx context.Context, b blueprint) error {
 		return err
 	}
 	lent.Schemas = s.registry
-	if err := s.startEngine(b, data, all); err != nil {
+	counts := metrics.New()
+	if err := s.startEngine(b, data, all, counts); err != nil {
 		return err
 	}
 	lent.Streams = s.engine
 	if s.gateways, err = b.gateways(s.engine, s.engine.State()); err != nil {
 		return err
 	}
-	return s.listen(b)
+	return s.listen(b, counts)
 }
 
 type lentParts struct {
@@ -86,7 +88,7 @@ func (s *Server) openSchemas(ctx context.Context, b blueprint, data *store.Store
 	return nil
 }
 
-func (s *Server) startEngine(b blueprint, data *store.Store, all map[string]protocol.Transport) (err error) {
+func (s *Server) startEngine(b blueprint, data *store.Store, all map[string]protocol.Transport, observer actors.Observer) (err error) {
 	config := b.config
 	s.journal, err = transports.Open(transports.Config{
 		Store: data, Transports: all, Schemas: s.registry, Logger: s.log,
@@ -103,7 +105,7 @@ func (s *Server) startEngine(b blueprint, data *store.Store, all map[string]prot
 	}
 	s.engine, err = actors.New(actors.Config{
 		Parts: b.parts(all), Store: data, Journal: s.journal, Registry: s.registry, Catalog: s.catalog,
-		Ingestors: config.Ingestors, Default: config.DefaultIngestor,
+		Ingestors: config.Ingestors, Default: config.DefaultIngestor, Observer: observer,
 		MaxRequests: config.Admission.MaxRequests, MaxBytes: int64(config.Admission.MaxBytes), Keep: config.Outcomes.Keep,
 	})
 	if err != nil {
@@ -118,16 +120,19 @@ func (s *Server) startEngine(b blueprint, data *store.Store, all map[string]prot
 	return nil
 }
 
-func (s *Server) listen(b blueprint) error {
+func (s *Server) listen(b blueprint, counts *metrics.Metrics) error {
 	config := b.config
 	door, err := api.New(api.Config{
 		Engine: s.engine, Gateways: s.gateways, Schemas: s.registry, Tokens: config.Tokens, Defaults: config.Defaults,
 		Limits: config.Limits, NoAuth: config.NoAuth, Node: config.Node, Version: s.options.Version, Logger: s.log,
+		TurnedAway: counts.Refused,
 	})
 	if err != nil {
 		return err
 	}
 	registry.Mount(door, s.registry)
+	stopSampling := counts.Mount(door, metrics.Sources{Engine: s.engine, Journal: s.journal, Gateways: s.gateways, Version: s.options.Version})
+	s.onClose(func() error { stopSampling(); return nil })
 
 	s.http = door.Server()
 	if s.http.TLSConfig, err = b.serverTLS(); err != nil {

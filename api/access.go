@@ -108,6 +108,20 @@ func (d *Door) Authenticate(c *gin.Context) (*Caller, *Refusal) {
 	if d.anyone != nil {
 		return d.anyone, nil
 	}
+	caller, refusal := d.checkToken(c)
+	if refusal != nil {
+		d.count(refusal)
+	}
+	return caller, refusal
+}
+
+func (d *Door) count(refusal *Refusal) {
+	if d.config.TurnedAway != nil {
+		d.config.TurnedAway(refusal.Code)
+	}
+}
+
+func (d *Door) checkToken(c *gin.Context) (*Caller, *Refusal) {
 	caller, refusal := d.identify(c.Request)
 	if refusal != nil {
 		SetStatus(c, refusal.Status)

@@ -24,6 +24,9 @@ type Config struct {
 	NoAuth        bool
 	Node, Version string
 	Logger        *slog.Logger
+	// TurnedAway, if set, is given the code of each call refused for its token, rate, host or
+	// origin. The engine hears of none of these. It must not block.
+	TurnedAway func(code string)
 }
 
 // Defaults is the metadata of a request whose sender does not give it. A token's defaults lie

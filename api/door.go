@@ -163,6 +163,7 @@ func (d *Door) guard(c *gin.Context) {
 		setReadDeadline(c.Writer, time.Now().Add(lingerTime))
 	}
 	if refusal := d.checkBrowser(c); refusal != nil {
+		d.count(refusal)
 		d.turnAway(c, refusal)
 	}
 	c.Next()
