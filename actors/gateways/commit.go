@@ -40,6 +40,9 @@ func (r *runner) take(ctx context.Context, p *protocol.Pull) error {
 	}
 	r.status.showLag(p.Lag)
 	r.status.clear(progress)
+	if len(p.Events) > 0 {
+		r.pacer.pace(ctx, r.engine, len(r.batch.bytes))
+	}
 	return nil
 }
 

@@ -33,6 +33,7 @@ type runner struct {
 	committed checkpoint
 	uncertain bool // a commit's fate is not known
 	batch     batch
+	pacer     pacer
 }
 
 // run returns when the source has ended and all is delivered, or when ctx ends.

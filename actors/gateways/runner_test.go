@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -260,9 +261,12 @@ func TestARetainedRequestKeepsItsBytes(t *testing.T) {
 // slowDelivery is an engine whose destinations take an hour.
 type slowDelivery struct{ *gatewaytest.Engine }
 
-func (slowDelivery) Flush(context.Context) error {
-	<-time.After(time.Hour)
-	return nil
+func (slowDelivery) Flush(ctx context.Context) error {
+	select {
+	case <-time.After(time.Hour):
+	case <-ctx.Done():
+	}
+	return ctx.Err()
 }
 
 func TestFinishedWaitsForDelivery(t *testing.T) {
@@ -338,4 +342,21 @@ func TestEveryWrongSpecIsReported(t *testing.T) {
 		"gateways[1].node", "gateways[1].name", "gateways[2].name", "gateways[2].stream", "gateways[2].kind",
 		"gateways[3].steps", "gateways[4].steps[0]",
 	}, paths)
+}
+
+func TestAGatewayWaitsForDeliveryButNotForAStuckDestination(t *testing.T) {
+	bubble(t, func(t *testing.T, engine *gatewaytest.Engine) {
+		engine.Intercept(func(*protocol.Request, func() *protocol.Report) *protocol.Report {
+			return &protocol.Report{Outcome: protocol.Produced}
+		})
+		config := (&list{items: slices.Repeat([]string{strings.Repeat("1", 1<<20)}, 40)}).setup().Config(engine)
+		config.Engine = slowDelivery{engine}
+		set, err := gateways.New(config)
+		require.NoError(t, err)
+		go set.Run(t.Context())
+		synctest.Wait()
+		require.EqualValues(t, 8, set.Statuses()[0].Events)
+		pass(time.Second)
+		require.EqualValues(t, 40, set.Statuses()[0].Events)
+	})
 }
