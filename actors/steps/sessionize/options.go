@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	defaultMemory   = 64 << 20
+	defaultMemory   = 128 << 20
 	defaultSkew     = "24h"
 	defaultMaxAhead = "24h"
 )

@@ -43,9 +43,12 @@ func (s *step) Restore(state protocol.State) error {
 	*s = step{
 		settings: s.settings,
 		newest:   never,
-		sessions: table{state: state, limit: s.memory * 5 / 8, cache: map[string]*entry{}},
-		held:     newQueue(state, heldPrefix, s.memory/4),
-		expiry:   newQueue(state, expiryPrefix, s.memory/8),
+		sessions: table{state: state, limit: s.memory * 13 / 16 / cachedCost},
+		held:     newQueue(state, heldPrefix, s.memory/8),
+		expiry:   newQueue(state, expiryPrefix, s.memory/16),
+	}
+	if err := s.sessions.load(); err != nil {
+		return err
 	}
 	clock, err := state.Get([]byte(clockKey))
 	if clock == nil {
@@ -190,7 +193,7 @@ func (s *step) assign(out []protocol.Event, e *protocol.Event, key []byte, at in
 		out = s.summarize(out, current)
 	}
 	current.session = next
-	s.sessions.changed(current)
+	current.dirty = true
 	return append(out, *e), nil
 }
 
@@ -251,7 +254,7 @@ func (s *step) expire(out []protocol.Event, floor int64, limit int) (_ []protoco
 		}
 		out = s.summarize(out, current)
 		current.session = session{}
-		s.sessions.changed(current)
+		current.dirty = true
 	}
 	return out, true, nil
 }

@@ -226,7 +226,7 @@ func TestAnyRunGivesTheSameSessions(t *testing.T) {
 		var records []string
 		times := map[string][]int64{}
 		for now := int64(0); len(records) < 600; now += random.Int64N(4) + 500*(random.Int64N(200)/199) {
-			key, at := fmt.Sprint(random.IntN(40)), now-random.Int64N(101)
+			key, at := fmt.Sprintf("%*d", 2*int(seed)+8, random.IntN(40)), now-random.Int64N(101)
 			records, times[key] = append(records, click(key, at)), append(times[key], at)
 		}
 		const options = `"timeout":"50ms","lateness":"100ms","summary":"visits"`

@@ -1,6 +1,7 @@
 package sessionize
 
 import (
+	"crypto/sha256"
 	"encoding/binary"
 	"errors"
 
@@ -20,16 +21,32 @@ const (
 	expiryPrefix  = 'x'
 )
 
-// entryCost is the memory that a cached session takes besides its key.
-const entryCost = 128
+// cachedCost is the most memory that a cached session takes, with its share of an emptier map.
+const cachedCost = 96
 
 // table is the sessions in a step's state, behind a cache.
 type table struct {
 	state protocol.State
-	limit int // on size, kept at each commit
-	size  int
-	cache map[string]*entry
-	dirty []*entry
+	limit int // on the cache's length, kept at each commit
+	// cache holds no pointers, so the garbage collector does not read it.
+	cache    map[cacheKey]cached
+	complete bool              // the state has no session that the cache lacks
+	open     map[string]*entry // those used since the last commit
+}
+
+type cached struct{ start, last, count int64 }
+
+// cacheKey is a short key after its length, or a hash of a longer one.
+type cacheKey [16]byte
+
+func cacheKeyOf(key []byte) (k cacheKey) {
+	if len(key) >= len(k) {
+		sum := sha256.Sum256(key)
+		key = sum[:]
+	}
+	k[0] = byte(len(key))
+	copy(k[1:], key)
+	return k
 }
 
 type entry struct {
@@ -38,57 +55,66 @@ type entry struct {
 	dirty bool
 }
 
-// get returns a key's entry, whose session is zero if it has none.
+// load fills the cache, since one scan is far quicker than a read for each key.
+func (t *table) load() (damaged error) {
+	t.cache, t.open, t.complete = map[cacheKey]cached{}, map[string]*entry{}, true
+	err := t.state.Scan([]byte(sessionPrefix), []byte{sessionPrefix[0] + 1}, func(key, value []byte) bool {
+		if t.complete = len(t.cache) < t.limit; t.complete {
+			var c cached
+			damaged = readNumbers(value, &c.start, &c.last, &c.count)
+			t.cache[cacheKeyOf(key[len(sessionPrefix):])] = c
+		}
+		return t.complete && damaged == nil
+	})
+	return errors.Join(err, damaged)
+}
+
+// get returns a key's entry, whose session is zero if it has none. A change must set dirty.
 func (t *table) get(key []byte) (*entry, error) {
-	if e := t.cache[string(key)]; e != nil {
+	if e := t.open[string(key)]; e != nil {
 		return e, nil
 	}
 	e := &entry{key: string(key)}
-	value, err := t.state.Get([]byte(sessionPrefix + e.key))
-	if value != nil {
-		err = readNumbers(value, &e.start, &e.last, &e.count)
-		e.id = ID(e.key, e.start)
+	c, ok := t.cache[cacheKeyOf(key)]
+	if !ok && !t.complete {
+		value, err := t.state.Get([]byte(sessionPrefix + e.key))
+		if value != nil {
+			err = readNumbers(value, &c.start, &c.last, &c.count)
+		}
+		if err != nil {
+			return nil, err
+		}
 	}
-	if err != nil {
-		return nil, err
+	if c.count > 0 {
+		e.session = session{c.start, c.last, c.count, ID(e.key, c.start)}
 	}
-	t.cache[e.key] = e
-	t.size += entryCost + len(key)
+	t.open[e.key] = e
 	return e, nil
-}
-
-// changed notes that an entry must be written.
-func (t *table) changed(e *entry) {
-	if !e.dirty {
-		e.dirty, t.dirty = true, append(t.dirty, e)
-	}
 }
 
 // changes appends the writes since its last call, and brings the cache within its limit.
 func (t *table) changes(writes []protocol.StateWrite) []protocol.StateWrite {
-	for _, e := range t.dirty {
+	for _, e := range t.open {
 		w := protocol.StateWrite{Key: []byte(sessionPrefix + e.key)}
-		if e.dirty = false; e.count > 0 {
-			w.Value = numbers(e.start, e.last, e.count)
+		if k := cacheKeyOf(w.Key[len(sessionPrefix):]); e.count > 0 {
+			t.cache[k], w.Value = cached{e.start, e.last, e.count}, numbers(e.start, e.last, e.count)
 		} else {
-			t.evict(e)
+			delete(t.cache, k)
 		}
-		writes = append(writes, w)
+		if e.dirty {
+			writes = append(writes, w)
+		}
 	}
-	t.dirty = nil
+	clear(t.open)
 	// A map's order is random, and so is the choice of what to forget.
-	for _, e := range t.cache {
-		if t.size <= t.limit {
+	for k := range t.cache {
+		if len(t.cache) <= t.limit {
 			break
 		}
-		t.evict(e)
+		delete(t.cache, k)
+		t.complete = false
 	}
 	return writes
-}
-
-func (t *table) evict(e *entry) {
-	delete(t.cache, e.key)
-	t.size -= entryCost + len(e.key)
 }
 
 func numbers(values ...int64) []byte {
