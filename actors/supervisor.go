@@ -13,9 +13,12 @@ import (
 const (
 	// With more ingestors than this, a supervisor lets requests gather into one Publish.
 	gatherAbove = 8
-	// Clones may add so many parts and events to a request. A loop of them grows without end.
-	maxParts, maxEvents = 4096, 1 << 20
+	// Clones may add so many parts to a request. A loop of them grows without end.
+	maxParts = 4096
 )
+
+// maxEvents returns how many events clones may make of a request with so many.
+func maxEvents(records int) int { return min(1<<16+256*records, 1<<21) }
 
 // supervisor takes requests from Publish to the barrier; commit.go takes them on from there.
 type supervisor struct {
@@ -208,7 +211,7 @@ func (s *supervisor) reported(sh *share, message messageKind) {
 
 func (s *supervisor) publishForwards(sh *share) {
 	x := sh.part.exchange
-	if len(x.parts) < maxParts && x.events+len(sh.forwards) <= maxEvents {
+	if len(x.parts) < maxParts && x.events+len(sh.forwards) <= maxEvents(x.trace.records) {
 		for _, p := range x.forward(sh.forwards, sh.part.metadata, sh.isTap()) {
 			x.open++
 			s.publish(p)
