@@ -34,8 +34,8 @@ func (j *Journal) recoverQueues() error {
 		if err != nil {
 			return err
 		}
-		q.spilledFrom, q.spilledTo = first.seq, last.seq
-		q.watchers = map[uint64]watcher{}
+		q.spill(first.seq)
+		q.spilledTo = last.seq
 		q.total = last.before
 		q.total.add(last.tally)
 		q.backlog = q.total
@@ -70,6 +70,8 @@ func (d *drain) refill(through uint64) error {
 	q, j := d.queue, d.journal
 	j.mu.Lock()
 	from, to, held := q.spilledFrom, q.spilledTo, len(q.entries)
+	// A destination that is stuck keeps what it has read, so the backlogs share one allowance.
+	allowance := min(max(journalMemory/max(j.spilled, 1), queueReserve), 2*roundBytes)
 	j.mu.Unlock()
 	if from == 0 || held > 0 {
 		return nil
@@ -89,7 +91,7 @@ func (d *drain) refill(through uint64) error {
 			return false
 		}
 		loaded = append(loaded, e)
-		if memory += e.memory; memory < 2*roundBytes || e.seq < through {
+		if memory += e.memory; memory < allowance || e.seq < through {
 			return true
 		}
 		next = e.seq + 1
@@ -112,6 +114,7 @@ func (d *drain) refill(through uint64) error {
 	q.urgent = true
 	if q.spilledFrom = next; next > q.spilledTo {
 		q.spilledFrom, q.watchers = 0, nil
+		j.spilled--
 	}
 	return nil
 }

@@ -118,8 +118,8 @@ func (d *drain) awaitWork(ctx context.Context) bool {
 			lingered = d.sleep(ctx, linger, q.wake)
 		case d.dirty:
 			d.record()
-			d.reclaim(true)
 		default:
+			d.reclaim(true)
 			lingered = false
 			idle = d.sleep(ctx, idleLife, q.wake)
 		}
@@ -230,13 +230,14 @@ func (d *drain) setAside(cause error) {
 	var withdrawn []*entry
 	unsafe := false
 	j.mu.Lock()
-	for _, e := range slices.Clone(q.entries) {
+	q.entries = slices.DeleteFunc(q.entries, func(e *entry) bool {
 		if q.withdraw(e) {
 			withdrawn = append(withdrawn, e)
 		} else if !e.durable {
 			unsafe = true
 		}
-	}
+		return e.withdrawn
+	})
 	j.mu.Unlock()
 	for _, e := range withdrawn {
 		j.delivered(Delivery{Request: e.batch.Request, Name: e.batch.Name, Watcher: e.batch.Watcher, Err: cause})

@@ -7,6 +7,8 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -19,6 +21,9 @@ const (
 	// A queue holds this much in memory, and all queues together so much. The rest waits on disk.
 	queueMemory   = 16 << 20
 	journalMemory = 64 << 20
+	// Whatever the others hold, a queue has room for a little: stuck destinations must not send
+	// all the rest to disk. A paused queue is given no more than this.
+	queueReserve = 64 << 10
 	// maxQueues bounds the destinations that are busy at once.
 	maxQueues = 10_000
 )
@@ -52,6 +57,7 @@ type Journal struct {
 	seq     uint64 // of the newest entry, in any queue
 	bytes   int64  // of all backlogs
 	memory  int64
+	spilled int64 // how many queues have entries that are only in the store
 	closed  bool
 	scratch []byte
 }
@@ -205,6 +211,9 @@ func (j *Journal) Room(address Address) error {
 }
 
 func (j *Journal) addQueue(address Address) (*queue, error) {
+	if strings.Contains(address.Transport+address.Destination, "\x00") { // it ends a name in a key
+		return nil, protocol.Problemf(protocol.CodeInvalidSpec, "the destination %q has a NUL in its name", address.Destination)
+	}
 	if len(j.queues) >= maxQueues {
 		for a, q := range j.queues {
 			if !q.draining {
@@ -250,7 +259,13 @@ func (j *Journal) Withdraw(c *Commit) bool {
 	for _, t := range c.tickets {
 		delete(t.queue.watchers, t.entry.seq)
 	}
-	return c.inMemory && c.tickets[0].queue.withdraw(c.tickets[0].entry)
+	if !c.inMemory || !c.tickets[0].queue.withdraw(c.tickets[0].entry) {
+		return false
+	}
+	q := c.tickets[0].queue
+	at := slices.Index(q.entries, c.tickets[0].entry)
+	q.entries = slices.Delete(q.entries, at, at+1)
+	return true
 }
 
 // Flush waits until all that was submitted before it has reached its final fate.

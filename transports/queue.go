@@ -60,10 +60,14 @@ func (q *queue) unavailable(cause error) error {
 }
 
 func (q *queue) fitsInMemory() bool {
-	// Whatever the others hold, a queue has room for a little: one stuck destination must not
-	// send all the rest to disk.
-	const reserve = 64 << 10
-	return q.spilledFrom == 0 && (q.memory < reserve || q.memory < queueMemory && q.journal.memory < journalMemory)
+	return q.spilledFrom == 0 &&
+		(q.memory < queueReserve || q.paused == nil && q.memory < queueMemory && q.journal.memory < journalMemory)
+}
+
+// spill notes that the entries from this one on are only in the store.
+func (q *queue) spill(from uint64) {
+	q.spilledFrom, q.watchers = from, map[uint64]watcher{}
+	q.journal.spilled++
 }
 
 func (q *queue) writeEntry(w store.Batch, e *entry, scratch []byte) []byte {
@@ -89,7 +93,7 @@ func (q *queue) push(e *entry) {
 		return
 	}
 	if q.spilledFrom == 0 {
-		q.spilledFrom, q.watchers = e.seq, map[uint64]watcher{}
+		q.spill(e.seq)
 	}
 	q.spilledTo = e.seq
 	if awaited {
@@ -121,7 +125,6 @@ func (q *queue) withdraw(e *entry) bool {
 	}
 	e.withdrawn = true
 	q.uncount(e)
-	q.entries = slices.DeleteFunc(q.entries, func(other *entry) bool { return other == e })
 	return true
 }
 

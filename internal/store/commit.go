@@ -90,7 +90,7 @@ func (s *Store) sync(g *group) {
 		return
 	}
 	size := int64(g.batch.Len() - emptyBatchLen)
-	s.witness.stamp(Batch{g.batch})
+	s.witness.stamp(g.batch)
 	if err := g.batch.Commit(pebble.Sync); err != nil {
 		pebbleLogger{s.options}.Fatalf("commit: %v", err)
 	}

@@ -22,25 +22,30 @@ func Repair(dir string, options Options) (losses []string, err error) {
 	options = options.withDefaults()
 	fs := options.FS
 	current := databaseDir(fs, dir)
-	if _, err := fs.Stat(current); err != nil {
+	if _, err := fs.Stat(dir); err != nil {
 		return nil, fmt.Errorf("there is no store in %s: %w", dir, err)
 	}
 	lock, err := lockDir(fs, dir)
 	if err != nil {
 		return nil, err
 	}
+	defer func() { err = errors.Join(err, lock.Close()) }()
 	scratch, rebuilt := current+".scratch", current+".rebuilt"
+	// A repair that was cut short between its two renames has left only the rebuilt store.
+	if _, err := fs.Stat(current); err != nil && fs.Rename(rebuilt, current) != nil {
+		return nil, fmt.Errorf("there is no store in %s: %w", dir, err)
+	}
 	clean := func() error { return errors.Join(fs.RemoveAll(scratch), fs.RemoveAll(rebuilt)) }
-	defer func() { err = errors.Join(err, clean(), lock.Close()) }()
+	defer func() { err = errors.Join(err, clean()) }()
 	if err := clean(); err != nil {
 		return nil, err
 	}
 
-	file, seen, err := readWitness(fs, dir)
+	w, err := openWitness(fs, dir)
 	if err != nil {
 		return nil, err
 	}
-	if err := file.Close(); err != nil {
+	if err := w.file.Close(); err != nil {
 		return nil, err
 	}
 	losses, err = copyMendingLogs(fs, current, scratch)
@@ -52,20 +57,21 @@ func Repair(dir string, options Options) (losses []string, err error) {
 		return nil, err
 	}
 	losses = append(losses, unreadable...)
-	if seen.group > kept.group {
-		losses = append(losses, seen.lossSince(kept))
+	if len(losses) == 0 {
+		losses = kept.gap()
 	}
+	losses = append(losses, kept.shortOf(w.seen)...)
 	if len(losses) == 0 {
 		return nil, nil
 	}
-	aside := current + ".damaged-" + time.Now().UTC().Format("20060102T150405")
+	aside := current + ".damaged-" + time.Now().UTC().Format("20060102T150405.000")
 	if err := fs.Rename(current, aside); err != nil {
 		return nil, err
 	}
 	if err := fs.Rename(rebuilt, current); err != nil {
 		return nil, err
 	}
-	return losses, fs.Remove(fs.PathJoin(dir, witnessFile))
+	return losses, errors.Join(fs.Remove(fs.PathJoin(dir, witnessFile)), syncDir(fs, dir))
 }
 
 // copyMendingLogs copies a database, leaving the unreadable parts out of its logs.
@@ -161,19 +167,23 @@ func markOf(batch []byte) mark {
 }
 
 // copyReadable copies every key that can be read into a new database.
-func copyReadable(from, to string, options Options) (kept mark, losses []string, err error) {
-	readOnly := pebbleOptions(options)
-	readOnly.ReadOnly, readOnly.EventListener.DataCorruption = true, func(pebble.DataCorruptionInfo) {}
-	source, err := pebble.Open(from, readOnly)
+func copyReadable(from, to string, options Options) (kept extent, losses []string, err error) {
+	source, err := openToRead(from, options)
 	if err != nil {
 		return kept, nil, fmt.Errorf("the store's list of files is beyond repair; restore the data directory from a copy: %w", err)
 	}
 	defer func() { err = errors.Join(err, source.Close()) }()
+	if err := checkFormat(source); err != nil && !pebble.IsCorruptionError(err) {
+		return kept, nil, err
+	}
 	target, err := openDatabase(to, options)
 	if err != nil {
 		return kept, nil, err
 	}
-	defer func() { err = errors.Join(err, target.Flush(), target.Close()) }()
+	defer func() {
+		// The new store is whole by its own count.
+		err = errors.Join(err, target.Set(countKey, sum(kept.group).encode(), pebble.NoSync), target.Flush(), target.Close())
+	}()
 
 	var last []byte
 	for start := []byte{}; start != nil; {
@@ -184,7 +194,9 @@ func copyReadable(from, to string, options Options) (kept mark, losses []string,
 		for ok := it.SeekGE(start); ok && err == nil; ok = it.Next() {
 			last = append(last[:0], it.Key()...)
 			if bytes.Equal(last, markKey) {
-				kept = decodeMark(it.Value())
+				kept.mark = decodeMark(it.Value())
+			} else if bytes.Equal(last, countKey) {
+				kept.count = decodeSum(it.Value())
 			}
 			err = target.Set(it.Key(), it.Value(), pebble.NoSync)
 		}

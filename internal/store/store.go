@@ -18,6 +18,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"golang.org/x/time/rate"
 )
 
 // Format is the version of the keys and values that this build reads and writes.
@@ -68,7 +69,8 @@ func (o Options) withDefaults() Options {
 }
 
 // Open opens the store in dir, and creates it if there is none. It refuses a directory that
-// another server holds, one from a newer format, and one that has lost synced data.
+// another server holds, one from a newer format, and one that has lost synced data, and
+// leaves what it refuses as it was.
 func Open(dir string, options Options) (_ *Store, err error) {
 	s := &Store{dir: dir, options: options.withDefaults(), wake: make(chan struct{}, 1), reclaims: make(chan span, 64)}
 	if s.lock, err = lockDir(s.options.FS, dir); err != nil {
@@ -80,11 +82,14 @@ func Open(dir string, options Options) (_ *Store, err error) {
 		}
 	}()
 	s.measureSpace()
-	if s.db, err = openDatabase(databaseDir(s.options.FS, dir), s.options); err != nil {
+	if s.witness, err = openWitness(s.options.FS, dir); err != nil {
 		return nil, s.explain(err)
 	}
-	if s.witness, err = openWitness(s); err != nil {
+	if s.witness.last, err = s.inspect(); err != nil {
 		return nil, err
+	}
+	if s.db, err = openDatabase(databaseDir(s.options.FS, dir), s.options); err != nil {
+		return nil, s.explain(err)
 	}
 	s.open = s.newGroup()
 	ctx, stop := context.WithCancel(context.Background())
@@ -98,7 +103,7 @@ func Open(dir string, options Options) (_ *Store, err error) {
 func databaseDir(fs vfs.FS, dir string) string { return fs.PathJoin(dir, "store") }
 
 func lockDir(fs vfs.FS, dir string) (io.Closer, error) {
-	if err := fs.MkdirAll(dir, 0o700); err != nil {
+	if err := makeDir(fs, dir); err != nil {
 		return nil, fmt.Errorf("cannot create the data directory: %w", err)
 	}
 	lock, err := fs.Lock(fs.PathJoin(dir, "LOCK"))
@@ -110,32 +115,53 @@ func lockDir(fs vfs.FS, dir string) (io.Closer, error) {
 	return lock, nil
 }
 
-// openDatabase opens Pebble and checks the format.
+// makeDir creates dir and its parents so that they outlast a power cut.
+func makeDir(fs vfs.FS, dir string) error {
+	parent := fs.PathDir(dir)
+	if _, err := fs.Stat(dir); !errors.Is(err, os.ErrNotExist) || parent == dir {
+		return err
+	}
+	if err := makeDir(fs, parent); err != nil {
+		return err
+	}
+	if err := fs.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	return syncDir(fs, parent)
+}
+
+func syncDir(fs vfs.FS, dir string) error {
+	file, err := fs.OpenDir(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Sync(), file.Close())
+}
+
+// openDatabase opens Pebble for writing.
 func openDatabase(dir string, o Options) (*pebble.DB, error) {
 	db, err := pebble.Open(dir, pebbleOptions(o))
 	if err != nil {
 		return nil, err
 	}
-	text, err := get(db, formatKey)
-	switch format, _ := strconv.Atoi(string(text)); {
-	case err != nil:
-	case text == nil:
-		// Pebble starts a new store's log before it raises the format, and that first log cannot
-		// tell damage from a torn tail. Reopening starts one that can.
-		if err := errors.Join(db.Set(formatKey, []byte(strconv.Itoa(Format)), pebble.Sync), db.Close()); err != nil {
-			return nil, err
-		}
-		return pebble.Open(dir, pebbleOptions(o))
-	case format != Format:
-		err = fmt.Errorf("it has format %s, and this Headgate reads format %d: run the newer Headgate that wrote it", text, Format)
-	default:
+	if text, err := get(db, formatKey); err != nil {
+		return nil, errors.Join(err, db.Close())
+	} else if text != nil {
 		return db, nil
 	}
-	return nil, errors.Join(err, db.Close())
+	// Pebble starts a new store's log before it raises the format, and that first log cannot tell
+	// damage from a torn tail. Reopening starts one that can.
+	if err := errors.Join(db.Set(formatKey, []byte(strconv.Itoa(Format)), pebble.Sync), db.Close()); err != nil {
+		return nil, err
+	}
+	return pebble.Open(dir, pebbleOptions(o))
 }
 
 func pebbleOptions(o Options) *pebble.Options {
+	// Pebble retries a failed flush or compaction at once, for as long as the cause lasts.
+	upkeep, damage := &rate.Sometimes{Interval: 10 * time.Second}, &rate.Sometimes{Interval: 10 * time.Second}
 	p := &pebble.Options{
+		Merger:                      adder,
 		FS:                          o.FS,
 		Logger:                      pebbleLogger{o},
 		FormatMajorVersion:          pebble.FormatValueSeparation,
@@ -146,10 +172,14 @@ func pebbleOptions(o Options) *pebble.Options {
 		LBaseMaxBytes:               1 << 30,
 		FlushDelayDeleteRange:       10 * time.Second,
 		EventListener: &pebble.EventListener{
-			BackgroundError: func(err error) { o.Logger.Error("the store's upkeep failed", "error", err) },
+			BackgroundError: func(err error) {
+				upkeep.Do(func() { o.Logger.Error("the store's upkeep failed", "error", err) })
+			},
 			// Readers get the error too, and stop where they are. By default the process would end.
 			DataCorruption: func(info pebble.DataCorruptionInfo) {
-				o.Logger.Error("a file of the store is damaged: stop the server and run `headgate repair`", "file", info.Path)
+				damage.Do(func() {
+					o.Logger.Error("a file of the store is damaged: stop the server and run `headgate repair`", "file", info.Path)
+				})
 			},
 		},
 	}
@@ -161,8 +191,10 @@ func pebbleOptions(o Options) *pebble.Options {
 
 type pebbleLogger struct{ Options }
 
-func (l pebbleLogger) Infof(format string, args ...any)  { l.Logger.Debug(fmt.Sprintf(format, args...)) }
-func (l pebbleLogger) Errorf(format string, args ...any) { l.Logger.Error(fmt.Sprintf(format, args...)) }
+func (l pebbleLogger) Infof(format string, args ...any) { l.Logger.Debug(fmt.Sprintf(format, args...)) }
+func (l pebbleLogger) Errorf(format string, args ...any) {
+	l.Logger.Error(fmt.Sprintf(format, args...))
+}
 
 func (l pebbleLogger) Fatalf(format string, args ...any) {
 	cause := fmt.Sprintf(format, args...)

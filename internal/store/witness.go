@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
@@ -16,9 +17,13 @@ import (
 // group of commits carries a mark, and once the group is synced the mark is copied to a small
 // file. That file is never synced: it may fall behind the store, but it can be ahead only if the
 // store has lost what it had synced.
+//
+// Damage to the end of Pebble's manifest is dropped likewise, and takes a table from the middle of
+// the store's history. So each group also adds one to a count, which must keep up with the marks.
 type witness struct {
 	file vfs.File
-	last mark
+	seen mark // in the file, when it was opened
+	last mark // in the store
 }
 
 // mark is a group's number and its time in Unix milliseconds, then a CRC-32 of those 16 bytes.
@@ -29,7 +34,7 @@ const (
 	witnessFile = "SYNCED"
 )
 
-var markKey = meta.Key("synced")
+var markKey, countKey = meta.Key("synced"), meta.Key("groups")
 
 func (m mark) encode() []byte {
 	b := binary.BigEndian.AppendUint64(make([]byte, 0, markSize), uint64(m.group))
@@ -44,48 +49,34 @@ func decodeMark(b []byte) mark {
 	return mark{int64(binary.BigEndian.Uint64(b)), int64(binary.BigEndian.Uint64(b[8:]))}
 }
 
+func (m mark) time() string { return time.UnixMilli(m.at).UTC().Format("2006-01-02T15:04:05.000Z") }
+
 // lossSince describes the commits after kept, up to and including m.
 func (m mark) lossSince(kept mark) string {
-	const layout = "2006-01-02T15:04:05.000Z"
 	since := "the store was created"
 	if kept.group > 0 {
-		since = time.UnixMilli(kept.at).UTC().Format(layout)
+		since = kept.time()
 	}
-	return fmt.Sprintf("%d synced writes, made after %s and up to %s", m.group-kept.group, since, time.UnixMilli(m.at).UTC().Format(layout))
+	return fmt.Sprintf("%d synced writes, made after %s and up to %s", m.group-kept.group, since, m.time())
 }
 
-func readWitness(fs vfs.FS, dir string) (vfs.File, mark, error) {
+func openWitness(fs vfs.FS, dir string) (*witness, error) {
 	file, err := fs.OpenReadWrite(fs.PathJoin(dir, witnessFile), vfs.WriteCategoryUnspecified)
 	if err != nil {
-		return nil, mark{}, err
+		return nil, err
 	}
 	b := make([]byte, markSize)
 	n, err := file.ReadAt(b, 0)
 	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, mark{}, errors.Join(err, file.Close())
+		return nil, errors.Join(err, file.Close())
 	}
-	return file, decodeMark(b[:n]), nil
+	return &witness{file: file, seen: decodeMark(b[:n])}, nil
 }
 
-func openWitness(s *Store) (*witness, error) {
-	stored, err := s.Get(markKey)
-	if err != nil {
-		return nil, err
-	}
-	file, seen, err := readWitness(s.options.FS, s.dir)
-	if err != nil {
-		return nil, s.explain(err)
-	}
-	kept := decodeMark(stored)
-	if seen.group > kept.group {
-		return nil, errors.Join(fmt.Errorf("the store in %s is damaged: it has lost %s; %s", s.dir, seen.lossSince(kept), s.remedy()), file.Close())
-	}
-	return &witness{file: file, last: kept}, nil
-}
-
-func (w *witness) stamp(b Batch) {
+func (w *witness) stamp(b *pebble.Batch) {
 	w.last = mark{w.last.group + 1, time.Now().UnixMilli()}
-	b.Set(markKey, w.last.encode())
+	_ = b.Set(markKey, w.last.encode(), nil)
+	_ = b.Merge(countKey, one, nil)
 }
 
 func (w *witness) testify(log *slog.Logger) {
@@ -93,3 +84,23 @@ func (w *witness) testify(log *slog.Logger) {
 		log.Warn("cannot note the last sync, so damage to the newest writes would go unseen", "error", err)
 	}
 }
+
+// adder merges the values of a key by adding them up.
+var adder = &pebble.Merger{Name: "headgate.sum", Merge: func(_, value []byte) (pebble.ValueMerger, error) {
+	return new(decodeSum(value)), nil
+}}
+
+type sum int64
+
+var one = sum(1).encode()
+
+func (s sum) encode() []byte { return binary.AppendVarint(nil, int64(s)) }
+
+func decodeSum(b []byte) sum {
+	n, _ := binary.Varint(b)
+	return sum(n)
+}
+
+func (s *sum) MergeNewer(value []byte) error          { *s += decodeSum(value); return nil }
+func (s *sum) MergeOlder(value []byte) error          { return s.MergeNewer(value) }
+func (s *sum) Finish(bool) ([]byte, io.Closer, error) { return s.encode(), nil, nil }
