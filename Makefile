@@ -11,7 +11,7 @@ RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 # The files of one kind that git tracks or would track.
 sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
 
-.PHONY: help run build test lint lint-go lint-shell lint-python lint-java tools kafka bench
+.PHONY: help run build test lint lint-go lint-shell lint-python lint-java tools kafka bench peer
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-8s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -65,5 +65,8 @@ kafka: ## Run a one-node Apache Kafka; needs Java 17 and Maven (KAFKA_PORT, KAFK
 	@go build -o bin/rig ./tests/rig/cmd/rig
 	@exec bin/rig kafka '$(KAFKA_PORT)' '$(KAFKA_DIR)'
 
-bench: ## Run the benchmark
-	go run ./tests/bench
+bench: build peer ## Measure Headgate beside Bento, on Linux; needs Java 17, Maven and PostgreSQL (BENCH='-list')
+	go run ./tests/bench $(BENCH)
+
+peer: ## Build bin/bento, the benchmark's peer
+	CGO_ENABLED=0 go build -C tests/bench/peer -o $(abspath bin/bento) .

@@ -1,0 +1,125 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"log"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+)
+
+// A side is one of the two servers.
+type side string
+
+const (
+	headgate side = "Headgate"
+	bento    side = "Bento"
+)
+
+// bench is what all trials share.
+type bench struct {
+	options
+	dir      string
+	machine  string
+	core     string // the server's, or empty if nothing is pinned
+	kafka    *kafka
+	registry *server // a Headgate that serves schemas to Bento
+	results  results
+	trials   int
+	cleanups
+}
+
+// cleanups run in the reverse of the order in which they were added.
+type cleanups []func()
+
+func (c *cleanups) atEnd(f func()) { *c = append(*c, f) }
+
+func (c *cleanups) close() {
+	for _, f := range slices.Backward(*c) {
+		f()
+	}
+}
+
+func setUp(ctx context.Context, o options) (_ *bench, err error) {
+	b := &bench{options: o, results: results{}}
+	defer func() {
+		if err != nil {
+			b.close()
+		}
+	}()
+	if b.dir, err = os.MkdirTemp("", "headgate-bench-"); err != nil {
+		return nil, err
+	}
+	b.atEnd(func() { _ = os.RemoveAll(b.dir) })
+	if b.machine, err = describeMachine(); err != nil {
+		return nil, err
+	}
+	log.Print("starting Kafka")
+	if b.kafka, err = startKafka(ctx, filepath.Join(b.dir, "kafka")); err != nil {
+		return nil, err
+	}
+	b.atEnd(b.kafka.close)
+	if o.pin {
+		if b.core, err = reserveCore(ctx, os.Getpid(), b.kafka.cluster.Node(0).Pid()); err != nil {
+			return nil, err
+		}
+		b.machine += "; the server on one core"
+	}
+	if o.bento != "" {
+		if b.registry, err = b.startRegistry(ctx); err != nil {
+			return nil, err
+		}
+		b.atEnd(b.registry.Kill)
+	}
+	// Until its compiler has seen both kinds of load, the broker is several times slower.
+	log.Print("warming Kafka up")
+	for _, s := range scenarios()[:2] {
+		if _, err := b.measure(ctx, s, headgate, 0); err != nil {
+			return nil, err
+		}
+	}
+	return b, nil
+}
+
+// sides returns who runs a scenario. They take turns to go first.
+func (b *bench) sides(s *scenario, round int) []side {
+	switch {
+	case s.peer == nil || b.bento == "":
+		return []side{headgate}
+	case round%2 == 1:
+		return []side{bento, headgate}
+	}
+	return []side{headgate, bento}
+}
+
+// A trial is one round of one scenario on one side, with a new server, directory and topic.
+type trial struct {
+	*bench
+	*scenario
+	side    side
+	round   int
+	home    string
+	streams []string
+	length  time.Duration
+	cleanups
+}
+
+func (b *bench) measure(ctx context.Context, s *scenario, side side, round int) (sample, error) {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Minute+10*b.length)
+	defer cancel()
+	b.trials++
+	t := &trial{bench: b, scenario: s, side: side, round: round, length: b.length}
+	defer t.close()
+	if s.group == wide {
+		t.length /= 2
+	}
+	var err error
+	if t.home, err = os.MkdirTemp(b.dir, s.name); err != nil {
+		return sample{}, err
+	}
+	t.atEnd(func() { _ = os.RemoveAll(t.home) })
+	return s.drive(t, ctx)
+}
