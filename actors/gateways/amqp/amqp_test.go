@@ -102,11 +102,14 @@ func TestActiveMQ(t *testing.T) {
 	t.Run("it reconnects after an outage", func(t *testing.T) {
 		var engine gatewaytest.Engine
 		running := setup(`"queue":"outage"`).Start(t, &engine)
+		// A connection that is still being made may outlive its listener.
+		broker.Send(t, "outage", rig.JMSMessage{Text: "1"})
+		running.Await("a connection", func() bool { return len(engine.Events()) == 1 && len(broker.Browse(t, "outage")) == 0 })
 		restore := broker.Outage(t)
 		require.NotEmpty(t, running.AwaitState("paused").LastError)
 		broker.Send(t, "outage", rig.JMSMessage{Text: "{}"})
 		restore()
-		running.AwaitEvents(1)
+		running.AwaitEvents(2)
 		running.AwaitState("running")
 	})
 
