@@ -4,6 +4,8 @@ KAFKA_DIR ?= .cache/kafka
 
 GOLANGCI_VERSION := v2.15.0
 GOLANGCI := bin/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
+TYPESCRIPT_VERSION := 7.1.2
+TSC := bin/typescript-$(TYPESCRIPT_VERSION)/node_modules/.bin/tsc
 RIG := go run ./tests/rig/cmd/rig
 # The race detector needs a C compiler.
 RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
@@ -11,7 +13,7 @@ RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 # The files of one kind that git tracks or would track.
 sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
 
-.PHONY: help run build test lint lint-go lint-shell lint-python lint-java tools kafka bench peer
+.PHONY: help run build test lint lint-go lint-shell lint-python lint-java lint-js tools kafka bench peer
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-8s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -32,7 +34,7 @@ build: ## Build bin/headgate
 test: ## Run the tests; those that need a missing server are skipped (PKGS)
 	go test $(RACE) -tags pebblegozstd -count=1 -shuffle=on $(PKGS)
 
-lint: lint-go $(if $(filter ./...,$(PKGS)),lint-shell lint-python lint-java) ## Lint every language, or the Go in PKGS
+lint: lint-go $(if $(filter ./...,$(PKGS)),lint-shell lint-python lint-java lint-js) ## Lint every language, or the Go in PKGS
 
 # go vet's analyzers are among golangci-lint's.
 lint-go: $(GOLANGCI)
@@ -55,6 +57,12 @@ lint-java:
 		echo "javac -Xlint $$file"; \
 		javac -Xlint:all,-path,-classfile -Werror -proc:none -d .cache/classes -cp "$$classpath" -sourcepath "$$(dirname "$$file")" "$$file"; \
 	done
+
+lint-js: $(TSC)
+	$(TSC) --project api/console
+
+$(TSC):
+	npm install --prefix bin/typescript-$(TYPESCRIPT_VERSION) --ignore-scripts --no-audit --no-fund typescript@$(TYPESCRIPT_VERSION)
 
 tools: $(GOLANGCI)
 

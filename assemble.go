@@ -10,6 +10,7 @@ import (
 
 	"headgate/actors"
 	"headgate/api"
+	"headgate/api/console"
 	"headgate/api/metrics"
 	"headgate/api/registry"
 	"headgate/internal/store"
@@ -131,6 +132,9 @@ func (s *Server) listen(b blueprint, counts *metrics.Metrics) error {
 		return err
 	}
 	registry.Mount(door, s.registry)
+	if err := console.Mount(door); err != nil {
+		return err
+	}
 	stopSampling := counts.Mount(door, metrics.Sources{Engine: s.engine, Journal: s.journal, Gateways: s.gateways, Version: s.options.Version})
 	s.onClose(func() error { stopSampling(); return nil })
 
