@@ -59,7 +59,7 @@ func TestStepsInAServer(t *testing.T) {
 	t.Run("a loop that doubles is refused", func(t *testing.T) {
 		declare(t, "twice", `{"clone":"again"},{"clone":"again"}`)
 		declare(t, "again", `{"clone":"twice"},{"clone":"twice"}`)
-		status, reply := call(t, http.MethodPost, server.URL+"/v1/ingest/twice", `{"id":1}`)
+		status, reply := call(t, http.MethodPost, server.URL+"/v1/ingest/twice?timeout=1m", `{"id":1}`)
 		require.Equal(t, http.StatusUnprocessableEntity, status, "%.500s", reply)
 	})
 
