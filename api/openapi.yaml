@@ -25,7 +25,7 @@ paths:
       - {name: schema, in: query, schema: *subject}
       - {name: Headgate-Validation, in: header, schema: &validation {type: string, enum: [strict, relaxed]}}
       - {name: validation, in: query, schema: *validation}
-      - {name: Headgate-Encoding, in: header, schema: &encoding {type: string, enum: [json, avro-json]}}
+      - {name: Headgate-Encoding, in: header, schema: &encoding {type: string, enum: [json, avro-json, loose-json]}}
       - {name: encoding, in: query, schema: *encoding}
       - {name: Headgate-On-Invalid, in: header, schema: &onInvalid {type: string, enum: [reject, skip]}}
       - {name: on_invalid, in: query, schema: *onInvalid}

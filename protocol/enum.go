@@ -31,6 +31,7 @@ type Encoding uint8
 const (
 	PlainJSON Encoding = iota
 	AvroJSON           // the Avro specification's JSON encoding
+	LooseJSON          // plain JSON, in which a string, number or boolean may stand for another that it spells exactly
 )
 
 // OnInvalid says what an invalid record does to the rest of its request.
@@ -76,7 +77,7 @@ const (
 var (
 	ackNames        = []string{"replicated", "persisted", "noack"}
 	validationNames = []string{"strict", "relaxed"}
-	encodingNames   = []string{"json", "avro-json"}
+	encodingNames   = []string{"json", "avro-json", "loose-json"}
 	onInvalidNames  = []string{"reject", "skip"}
 	envelopeNames   = []string{"none", "data-event", "event"}
 	opNames         = []string{"add", "delete", "update"}

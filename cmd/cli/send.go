@@ -55,7 +55,7 @@ echo '{"id": 7}' | headgate send orders --ack persisted`,
 	flags.StringVar(&send.TimestampPath, "timestamp-path", "", "the `path` of each record's time")
 	flags.StringVar(&send.Schema, "schema", "", "a `subject`, or subject@version (default: STREAM-value)")
 	enumFlag(cmd, &send.Validation, "validation", "whether unknown fields are faults, or dropped", "strict", "relaxed")
-	enumFlag(cmd, &send.Encoding, "encoding", "the records' dialect", "json", "avro-json")
+	enumFlag(cmd, &send.Encoding, "encoding", "the records' dialect", "json", "avro-json", "loose-json")
 	enumFlag(cmd, &send.Envelope, "envelope", "what wraps each record", "none", "data-event", "event")
 	enumFlag(cmd, &send.OnInvalid, "on-invalid", "with skip, the server keeps invalid records as dead letters", "reject", "skip")
 	flags.StringArrayVar(&f.meta, "meta", nil, "free metadata as `name=value`; may be repeated")

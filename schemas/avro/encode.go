@@ -43,6 +43,7 @@ type Encoder struct {
 
 	dialect dialect
 	relaxed bool
+	loose   bool // scalars may be of one another's JSON types
 	explain bool // build a problem for each fault
 	trying  bool // a union's branch is on trial: stop at the first fault; the output is thrown away
 	exact   bool // a number may not be rounded to a float or double
@@ -69,7 +70,7 @@ type span struct{ start, end, member int }
 
 // Reset sets the encoder's mode, and forgets the input and the dropped fields that it has seen.
 func (e *Encoder) Reset(validation protocol.Validation, encoding protocol.Encoding) {
-	e.relaxed, e.dialect = validation == protocol.Relaxed, plainJSON
+	e.relaxed, e.loose, e.dialect = validation == protocol.Relaxed, encoding == protocol.LooseJSON, plainJSON
 	if encoding == protocol.AvroJSON {
 		e.dialect = avroJSON
 	}
@@ -77,7 +78,7 @@ func (e *Encoder) Reset(validation protocol.Validation, encoding protocol.Encodi
 	e.drops.reset()
 	const keep = 1 << 16
 	if max(cap(e.spans), cap(e.scratch), cap(e.part), cap(e.number.digits), cap(e.drops.members)) > keep {
-		*e = Encoder{relaxed: e.relaxed, dialect: e.dialect}
+		*e = Encoder{relaxed: e.relaxed, loose: e.loose, dialect: e.dialect}
 	}
 }
 
@@ -158,6 +159,8 @@ func (e *Encoder) boolean(t *Type, i int) int {
 	case has(e.src, i, "false"):
 		e.out = append(e.out, 0)
 		return i + 5
+	case e.loose:
+		return e.looseBoolean(t, i)
 	case e.relaxed && jsonscan.At(e.src, i) == '"':
 		text, end, _ := e.content(i)
 		if n := slices.Index([]string{"false", "true"}, string(text)); n >= 0 {

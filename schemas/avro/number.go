@@ -155,7 +155,7 @@ func (e *Encoder) quotedInteger(t *Type, i int) int {
 		}
 	}
 	badDate := t.Logical == Date && len(text) == len("20060102") // and no count of days
-	if e.relaxed && !badDate && jsonscan.Number(text, 0) == len(text) {
+	if (e.relaxed || e.loose) && !badDate && jsonscan.Number(text, 0) == len(text) {
 		return e.whole(t, text, i, end)
 	}
 	if plain && t.unit != 0 {
@@ -247,7 +247,7 @@ func (e *Encoder) putFloat(t *Type, f float64) {
 var notNumbers = map[string]float64{"NaN": math.Float64frombits(0x7ff8 << 48), "Infinity": math.Inf(1), "-Infinity": math.Inf(-1)}
 
 func (e *Encoder) anyFloat(t *Type, i int) int {
-	if text, end := e.numeral(i, e.relaxed); text != nil {
+	if text, end := e.numeral(i, e.relaxed || e.loose); text != nil {
 		return e.parseFloat(t, text, i, end)
 	}
 	text, end, _ := e.content(i)

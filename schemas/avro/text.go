@@ -32,7 +32,7 @@ func (e *Encoder) string(t *Type, i int) int {
 	const short = 64
 	src, at := e.src, len(e.out)
 	if jsonscan.At(src, i) != '"' {
-		return e.wrongType(t, i)
+		return e.notString(t, i)
 	}
 	if cap(e.out)-at <= short {
 		e.out = slices.Grow(e.out, short+1)

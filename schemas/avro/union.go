@@ -96,6 +96,8 @@ func (e *Encoder) union(t *Type, i int) int {
 	candidates, tag := t.union.candidates[c], -1
 	if c == objectClass && e.dialect != defaultJSON {
 		tag, _ = e.lookup(&t.names, jsonscan.Space(e.src, i+1))
+	} else if e.loose && len(candidates) == 0 && (c == numberClass || c == booleanClass) {
+		candidates = t.union.candidates[stringClass]
 	}
 	switch {
 	case e.dialect == avroJSON && tag < 0:
