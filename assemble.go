@@ -11,6 +11,7 @@ import (
 	"headgate/actors"
 	"headgate/api"
 	"headgate/api/console"
+	"headgate/api/hydra"
 	"headgate/api/metrics"
 	"headgate/api/registry"
 	"headgate/internal/store"
@@ -58,7 +59,7 @@ func (s *Server) assemble(ctx context.Context, b blueprint) error {
 	if s.gateways, err = b.gateways(s.engine, s.engine.State()); err != nil {
 		return err
 	}
-	return s.listen(b, counts)
+	return s.listen(b, all, counts)
 }
 
 type lentParts struct {
@@ -121,7 +122,7 @@ func (s *Server) startEngine(b blueprint, data *store.Store, all map[string]prot
 	return nil
 }
 
-func (s *Server) listen(b blueprint, counts *metrics.Metrics) error {
+func (s *Server) listen(b blueprint, all map[string]protocol.Transport, counts *metrics.Metrics) error {
 	config := b.config
 	door, err := api.New(api.Config{
 		Engine: s.engine, Gateways: s.gateways, Schemas: s.registry, Tokens: config.Tokens, Defaults: config.Defaults,
@@ -132,6 +133,7 @@ func (s *Server) listen(b blueprint, counts *metrics.Metrics) error {
 		return err
 	}
 	registry.Mount(door, s.registry)
+	hydra.Mount(door, s.hydraConfig(b, all))
 	if err := console.Mount(door); err != nil {
 		return err
 	}
@@ -154,4 +156,15 @@ func (s *Server) listen(b blueprint, counts *metrics.Metrics) error {
 		s.url = "https://" + s.listener.Addr().String()
 	}
 	return nil
+}
+
+func (s *Server) hydraConfig(b blueprint, all map[string]protocol.Transport) hydra.Config {
+	config := hydra.Config{Registry: s.registry, Catalog: s.catalog, Version: s.options.Version}
+	config.Topics, _ = all[kafkaName].(protocol.Provisioner)
+	for name, declared := range b.config.Transports {
+		if declared.Kind == kafkaName {
+			config.Kafka = append(config.Kafka, name)
+		}
+	}
+	return config
 }

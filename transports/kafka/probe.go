@@ -46,7 +46,7 @@ func (t *transport) probeTopic(ctx context.Context, topic *sarama.TopicMetadata)
 	case err != nil:
 		return err
 	case f.missing:
-		return t.cluster.create(ctx, topic.Name, true)
+		return t.cluster.create(ctx, topic.Name, t.cluster.newTopic, true)
 	case f.err != nil:
 		return f.err
 	case allowed > 0 && allowed&(1<<sarama.AclOperationWrite) == 0:

@@ -125,7 +125,7 @@ func (s *sink) lookUp(ctx context.Context, records []protocol.Record) (asked boo
 		}
 		f, err = s.cluster.refresh(ctx, s.topic, false)
 		if err == nil && f.missing && slices.ContainsFunc(records, func(r protocol.Record) bool { return r.Create }) {
-			if err = s.cluster.create(ctx, s.topic, false); err == nil {
+			if err = s.cluster.create(ctx, s.topic, s.cluster.newTopic, false); err == nil {
 				f, err = s.cluster.refresh(ctx, s.topic, false)
 			}
 		}

@@ -219,7 +219,7 @@ func factsOf(t *sarama.TopicMetadata, addrs map[int32]string, asked time.Time) *
 
 // preview adds to the facts of a missing topic what a dry run of creating it tells.
 func (c *cluster) preview(b *sarama.Broker, name string, f facts) (*facts, error) {
-	response, err := b.CreateTopics(c.creation(name, true))
+	response, err := b.CreateTopics(c.creation(name, c.newTopic, true))
 	if err != nil {
 		return nil, err
 	}
@@ -235,20 +235,20 @@ func (c *cluster) preview(b *sarama.Broker, name string, f facts) (*facts, error
 	return &f, nil
 }
 
-func (c *cluster) creation(name string, dryRun bool) *sarama.CreateTopicsRequest {
-	details := map[string]*sarama.TopicDetail{name: c.newTopic}
+func (c *cluster) creation(name string, detail *sarama.TopicDetail, dryRun bool) *sarama.CreateTopicsRequest {
+	details := map[string]*sarama.TopicDetail{name: detail}
 	return sarama.NewCreateTopicsRequest(c.config.Version, details, c.config.Admin.Timeout, dryRun)
 }
 
 // create makes a topic unless it exists. Brokers learn of it a moment later.
-func (c *cluster) create(ctx context.Context, name string, dryRun bool) error {
+func (c *cluster) create(ctx context.Context, name string, detail *sarama.TopicDetail, dryRun bool) error {
 	controller, err := dial(ctx, cmp.Or(c.members.Load().controller, c.bootstrap[0]), c.config)
 	if err != nil {
 		return fmt.Errorf("cannot create topic %s: %w", name, err)
 	}
 	defer controller.close()
 	err = controller.call(ctx, func(b *sarama.Broker) error {
-		response, err := b.CreateTopics(c.creation(name, dryRun))
+		response, err := b.CreateTopics(c.creation(name, detail, dryRun))
 		if err != nil {
 			return err
 		}
