@@ -120,6 +120,7 @@ paths:
       parameters:
         - *stream
         - {name: from, in: query, description: The first offset in each partition, schema: {type: integer, format: int64, minimum: 0}}
+        - {name: partition, in: query, description: Read only this one, schema: {type: integer, format: int32, minimum: 0}}
         - &limit {name: limit, in: query, description: All unless set, schema: {type: integer, format: int64, minimum: 0}}
         - {name: follow, in: query, description: Wait for more, schema: {type: boolean}}
         - {name: raw, in: query, description: Give values as base64 of the stored bytes, schema: {type: boolean}}

@@ -31,6 +31,9 @@ func (d *Door) listStreams(c *call) error {
 func (d *Door) readRecords(c *call) error {
 	stream, transport, left := c.gin.Param("stream"), c.text("transport"), c.number("limit", math.MaxInt64)
 	options := protocol.ReadOptions{From: c.number("from", 0), Follow: c.flag("follow")}
+	if partition := c.number("partition", -1); partition >= 0 { // the others start past their ends
+		options.Offsets, options.From = map[int32]int64{int32(min(partition, math.MaxInt32)): options.From}, math.MaxInt64
+	}
 	lines := recordWriter{schemas: d.config.Schemas, raw: c.flag("raw"), last: map[string]int{}}
 	if refusal := checkStream(stream); refusal != nil {
 		return refusal
