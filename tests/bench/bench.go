@@ -4,11 +4,14 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"log"
 	"os"
 	"path/filepath"
 	"slices"
 	"time"
+
+	"headgate/tests/rig"
 )
 
 // A side is one of the two servers.
@@ -26,7 +29,9 @@ type bench struct {
 	machine  string
 	core     string // the server's, or empty if nothing is pinned
 	kafka    *kafka
-	registry *server // a Headgate that serves schemas to Bento
+	registry *server        // a Headgate that only serves schemas, as to Bento
+	postgres *rig.Database  // once a trial has needed it
+	sources  map[string]int // the records in each file and topic made so far
 	results  results
 	trials   int
 	cleanups
@@ -44,7 +49,7 @@ func (c *cleanups) close() {
 }
 
 func setUp(ctx context.Context, o options) (_ *bench, err error) {
-	b := &bench{options: o, results: results{}}
+	b := &bench{options: o, results: results{}, sources: map[string]int{}}
 	defer func() {
 		if err != nil {
 			b.close()
@@ -68,12 +73,10 @@ func setUp(ctx context.Context, o options) (_ *bench, err error) {
 		}
 		b.machine += "; the server on one core"
 	}
-	if o.bento != "" {
-		if b.registry, err = b.startRegistry(ctx); err != nil {
-			return nil, err
-		}
-		b.atEnd(b.registry.Kill)
+	if b.registry, err = b.startRegistry(ctx); err != nil {
+		return nil, err
 	}
+	b.atEnd(b.registry.Kill)
 	// Until its compiler has seen both kinds of load, the broker is several times slower.
 	log.Print("warming Kafka up")
 	for _, s := range scenarios()[:2] {
@@ -111,7 +114,7 @@ func (b *bench) measure(ctx context.Context, s *scenario, side side, round int) 
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Minute+10*b.length)
 	defer cancel()
 	b.trials++
-	t := &trial{bench: b, scenario: s, side: side, round: round, length: b.length}
+	t := &trial{bench: b, scenario: s, side: side, round: round, length: b.length, streams: []string{fmt.Sprint("bench", b.trials)}}
 	defer t.close()
 	if s.group == wide {
 		t.length /= 2

@@ -24,27 +24,34 @@ const (
 // A counter tells how many records have reached the store.
 type counter func() (int64, error)
 
-// topics names the trial's streams and makes their topics.
+// topics makes the topics of the trial's streams.
 func (t *trial) topics(ctx context.Context) (counter, error) {
 	count := func() (int64, error) { return t.kafka.count(t.streams...) }
 	if t.fanOut > 0 { // these take long to make, so all rounds share them
+		t.streams = nil
 		for i := range t.fanOut {
 			t.streams = append(t.streams, fmt.Sprint("stream", i))
 		}
 		return count, t.kafka.create(ctx, 1, t.streams...)
 	}
-	t.streams = []string{fmt.Sprint("bench", t.trials)}
 	t.atEnd(func() { t.kafka.remove(t.streams[0]) })
 	return count, t.kafka.create(ctx, partitions, t.streams...)
 }
 
-// post measures requests that write to Kafka.
-func (t *trial) post(ctx context.Context) (sample, error) {
-	count, err := t.topics(ctx)
-	if err != nil {
-		return sample{}, err
+// serve starts a server that takes requests, and writes to Kafka or to its own store.
+func (t *trial) serve(ctx context.Context) (s *server, count counter, err error) {
+	if t.local {
+		count = func() (int64, error) { return delivered(ctx, s) }
+	} else if count, err = t.topics(ctx); err != nil {
+		return nil, nil, err
 	}
-	s, err := t.start(ctx, ends{})
+	s, err = t.start(ctx, ends{})
+	return s, count, err
+}
+
+// post measures requests that write records.
+func (t *trial) post(ctx context.Context) (sample, error) {
+	s, count, err := t.serve(ctx)
 	if err != nil {
 		return sample{}, err
 	}
@@ -95,26 +102,25 @@ func (t *trial) drain(ctx context.Context, s *server, requests []request, count 
 		if err != nil {
 			return sample{}, err
 		}
-		stop, err := startMeter(s)
+		var got tally
+		result, err := meter(s, func() (int, error) {
+			if got, err = l.run(length, rate); err != nil {
+				return 0, err
+			}
+			acked := len(got.latencies)
+			return acked * t.batch, arrive(ctx, s, count, before+int64(acked*(t.batch-t.dropped)), got.refused == 0)
+		})
 		if err != nil {
-			return sample{}, err
-		}
-		got, err := l.run(length, rate)
-		if err != nil {
-			return sample{}, err
-		}
-		acked := len(got.latencies)
-		if err := arrive(ctx, s, count, before+int64(acked*(t.batch-t.dropped)), got.refused == 0); err != nil {
 			return sample{}, err
 		}
 		if got.refused > 0 {
 			log.Printf("%d requests were refused, such as: %s", got.refused, got.refusal)
 		}
-		result, err := stop(acked * t.batch)
+		acked := len(got.latencies)
 		slices.Sort(got.latencies)
 		result[p50], result[p99] = got.latencies[acked/2].Seconds(), got.latencies[acked*99/100].Seconds()
 		result[refused] = float64(got.refused)
-		return result, err
+		return result, nil
 	}
 	// The first request to a stream opens its destination.
 	for warm := false; !warm; warm = l.next.Load() >= int64(len(t.streams)) {
@@ -161,17 +167,20 @@ func arrive(ctx context.Context, s *server, count counter, want int64, exact boo
 	})
 }
 
-// startMeter starts the clocks, and returns what reads them once so many records are done.
-func startMeter(s *server) (stop func(records int) (sample, error), err error) {
-	before, err := cpuTime(s.Pid())
+// meter measures a server while work runs, which returns how many records it did.
+func meter(s *server, work func() (int, error)) (sample, error) {
+	before, beforeErr := cpuTime(s.Pid())
 	start := time.Now()
-	return func(records int) (sample, error) {
-		after, cpuErr := cpuTime(s.Pid())
-		peak, memoryErr := peakMemory(s.Pid())
-		return sample{
-			perSecond: float64(records) / time.Since(start).Seconds(),
-			perCPU:    float64(records) / (after - before).Seconds(),
-			memory:    peak,
-		}, errors.Join(cpuErr, memoryErr)
-	}, err
+	records, err := work()
+	if err != nil {
+		return sample{}, err
+	}
+	after, afterErr := cpuTime(s.Pid())
+	result := speeds(records, time.Since(start), after-before)
+	result[memory], err = peakMemory(s.Pid())
+	return result, errors.Join(beforeErr, afterErr, err)
+}
+
+func speeds(records int, wall, cpu time.Duration) sample {
+	return sample{perSecond: float64(records) / wall.Seconds(), perCPU: float64(records) / cpu.Seconds()}
 }

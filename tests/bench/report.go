@@ -29,7 +29,7 @@ func (m metric) String() string {
 
 func (m metric) format(v float64) string {
 	switch {
-	case (m == p50 || m == p99) && v == 0:
+	case m != refused && v == 0:
 		return ""
 	case m == p50 || m == p99:
 		return fmt.Sprintf("%.2f ms", v*1e3)

@@ -13,13 +13,14 @@ import (
 
 // The groups of scenarios. A default run has all but the last.
 const (
-	core      = "core"
-	latency   = "latency"
-	pipelines = "pipelines"
-	dialects  = "dialects"
-	wide      = "wide"
-	scale     = "scale"
-	extra     = "extra"
+	core       = "core"
+	latency    = "latency"
+	pipelines  = "pipelines"
+	dialects   = "dialects"
+	interfaces = "interfaces"
+	wide       = "wide"
+	scale      = "scale"
+	extra      = "extra"
 )
 
 // A scenario is one workload. What it leaves out is as in `batched`.
@@ -39,6 +40,7 @@ type scenario struct {
 	body        func(records [][]byte) []byte
 	status      int
 	pacedBy     string // the scenario whose speed sets a fixed rate
+	fileBytes   int64  // of a source, if not in proportion to the round's length
 	fanOut      int    // streams, if more than one
 
 	local  bool    // Headgate has no Kafka

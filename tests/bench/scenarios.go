@@ -41,7 +41,8 @@ func (t *tuning) keyed(key string) *tuning {
 // scenarios returns every scenario, in the order in which they run.
 func scenarios() []*scenario {
 	all := slices.Concat(
-		in(core, coreScenarios()), in(latency, latencyScenarios()), in(wide, wideScenarios()), in(scale, scaleScenarios()),
+		in(core, coreScenarios()), in(latency, latencyScenarios()), in(pipelines, pipelineScenarios()),
+		in(interfaces, interfaceScenarios()), in(wide, wideScenarios()), in(scale, scaleScenarios()), in(extra, extraScenarios()),
 	)
 	for _, s := range all {
 		s.fillIn()
@@ -86,6 +87,58 @@ func latencyScenarios() []*scenario {
 	}}
 }
 
+func pipelineScenarios() []*scenario {
+	const steps = `ingestors:
+  - name: shaped
+    match: {stream: "bench*"}
+    transport: kafka
+    steps:
+      - filter: data.logged_in
+      - set: {path: data.duration_ms, expr: data.duration_ms + 1}
+      - set: {path: data.props.source, value: web}
+`
+	const mutation = `mutation: "if this.logged_in {\n root.duration_ms = this.duration_ms + 1\n root.props.source = \"web\"\n} else {\n root = deleted()\n}"`
+	return []*scenario{{
+		name: "file", what: "a file of JSON lines to Kafka", drive: (*trial).fromFile,
+		peer: bentoBatched(), targets: []target{timesBento(perCPU, 10)},
+	}, {
+		name: "kafka", what: "a topic of JSON to a topic of Avro", drive: (*trial).fromTopic,
+		peer: bentoBatched(), targets: []target{timesBento(perCPU, 5)},
+	}, {
+		name: "postgres", what: "upserts, 500 a request, 4 connections", drive: (*trial).upsert, connections: 4,
+		config: "ingestors: [{name: rows, match: {stream: \"bench*\"}, key: [member_id], transport: db}]\n",
+		peer:   bentoBatched(byLine), targets: []target{timesBento(perCPU, 2)},
+	}, {
+		name: "steps", what: "`batched`, filtering out 20% and setting two fields", config: steps, dropped: 100,
+		peer: bentoBatched(byLine, mutation), targets: []target{timesBento(perCPU, 3)},
+	}}
+}
+
+func interfaceScenarios() []*scenario {
+	return []*scenario{
+		{name: "convert", what: "conversion alone", drive: (*trial).convert, targets: []target{{metric: perCPU, bound: 1 / 0.8e-6}}},
+		{
+			name: "convert-shuffled", what: "the same, each record's fields in another order", drive: (*trial).convert, shape: shuffledViews,
+			targets: []target{timesOwn("convert", 0.667)},
+		},
+		{name: "local", what: "`batched` into the `local` transport", local: true, targets: []target{timesOwn("batched", 1)}},
+		{
+			name: "send", what: "`headgate send` of JSON lines", drive: (*trial).send,
+			targets: []target{{perSecond, 0.7, key{"batched", headgate}}},
+		},
+		{name: "read", what: "reading a topic back as JSON", drive: (*trial).read},
+		{name: "read-local", what: "the same from `local`", drive: (*trial).read, local: true},
+		{name: "watch", what: "`single` with 4 clients of `/v1/watch`", drive: (*trial).watch, batch: 1, connections: 64},
+		{name: "registry", what: "schema lookups, 64 connections", drive: (*trial).lookUp, batch: 1, dropped: 1, connections: 64},
+	}
+}
+
+func extraScenarios() []*scenario {
+	return []*scenario{
+		{name: "huge-file", what: "`file` with 5 GB", drive: (*trial).fromFile, fileBytes: 5e9, targets: []target{smallMemory}},
+	}
+}
+
 func wideScenarios() []*scenario {
 	return []*scenario{
 		{name: "small", what: "100-byte records", shape: readings, peer: bentoBatched(byLine)},
@@ -93,7 +146,7 @@ func wideScenarios() []*scenario {
 		{name: "sparse", what: "200 fields, 90% null, 100 a request", shape: profiles, batch: 100, peer: bentoBatched(byLine)},
 		{name: "logical", what: "decimals, ISO times and a UUID", shape: payments},
 		{name: "unicode", what: "non-ASCII text, some of it escaped", shape: messages, peer: bentoBatched(byLine)},
-		{name: "shuffled", what: "each record's fields in another order", shape: shuffledViews, targets: []target{timesOwn("batched", 0.67)}},
+		{name: "shuffled", what: "each record's fields in another order", shape: shuffledViews},
 		{
 			name: "keyed", what: "keys by path", headers: map[string]string{"Headgate-Key-Path": "member_id"},
 			peer: bentoBatched(byLine, `mapping: 'meta key = this.member_id.string()'`).keyed(`${! @key }`),
@@ -113,7 +166,6 @@ func wideScenarios() []*scenario {
 			name: "invalid-skip", what: "90% invalid, kept as dead letters", shape: brokenViews, dropped: 450, status: http.StatusMultiStatus,
 			headers: map[string]string{"Headgate-On-Invalid": "skip"},
 		},
-		{name: "tenfold", what: "5,000 a request", batch: 5000, targets: []target{timesOwn("batched", 0.8)}},
 	}
 }
 
@@ -123,6 +175,7 @@ func scaleScenarios() []*scenario {
 		crowd += fmt.Sprintf("  - {name: other%d, match: {stream: \"other%[1]d.*\"}, transport: kafka}\n", i)
 	}
 	return []*scenario{
+		{name: "tenfold", what: "5,000 a request", batch: 5000, targets: []target{timesOwn("batched", 0.8)}},
 		{
 			name: "ingestors", what: "`single` with 100 ingestors, 99 ignoring", batch: 1, connections: 64, config: crowd,
 			targets: []target{timesOwn("single", 0.5)},

@@ -18,7 +18,7 @@ import (
 // nobody is the user and group that a database runs as when the tests run as root.
 const nobody = 65534
 
-// Database is a real database server that lasts until its test ends. Its superuser needs no password.
+// Database is a real database server. Its superuser needs no password.
 type Database struct {
 	*Process
 	Addr string
@@ -32,26 +32,33 @@ type Database struct {
 }
 
 // newDatabase makes a directory that the server's user can reach, which a test's own is not.
-func newDatabase(t testing.TB) (d *Database, port int) {
-	t.Helper()
-	dir, err := os.MkdirTemp("", "headgate-database-") //nolint:usetesting // see above
-	require.NoError(t, err)
-	port = FreePort(t)
-	d = &Database{Addr: loopback(port), dir: dir}
-	t.Cleanup(func() {
-		if d.Process != nil {
-			d.Crash()
-			d.logIfFailed(t)
-		}
-		if d.admin != nil {
-			require.NoError(t, d.admin.Close())
-		}
-		require.NoError(t, os.RemoveAll(dir))
-	})
-	if os.Geteuid() == 0 {
-		require.NoError(t, os.Chown(dir, nobody, nobody))
+func newDatabase() (d *Database, port int, err error) {
+	if port, err = freePort(); err != nil {
+		return nil, 0, err
 	}
-	return d, port
+	d = &Database{Addr: loopback(port)}
+	if d.dir, err = os.MkdirTemp("", "headgate-database-"); err == nil && os.Geteuid() == 0 {
+		err = os.Chown(d.dir, nobody, nobody)
+	}
+	return d, port, err
+}
+
+func (d *Database) closeAfter(t testing.TB) {
+	t.Cleanup(func() {
+		d.logIfFailed(t)
+		require.NoError(t, d.Close())
+	})
+}
+
+// Close ends the server, and removes its data.
+func (d *Database) Close() (err error) {
+	if d.Process != nil {
+		d.Crash()
+	}
+	if d.admin != nil {
+		err = d.admin.Close()
+	}
+	return errors.Join(err, os.RemoveAll(d.dir))
 }
 
 func (d *Database) unprivileged(command ...string) *exec.Cmd {
@@ -64,22 +71,39 @@ func (d *Database) unprivileged(command ...string) *exec.Cmd {
 }
 
 // install runs the program that lays out the data directory, and starts the server.
-func (d *Database) install(t testing.TB, adminDatabase string, command ...string) {
-	t.Helper()
-	text, err := d.unprivileged(command...).CombinedOutput()
-	require.NoError(t, err, "%s", tail(text))
-	_, d.admin, err = d.connect(adminDatabase)
-	require.NoError(t, err)
-	d.Start(t)
+func (d *Database) install(ctx context.Context, adminDatabase string, command ...string) (err error) {
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, d.Close())
+		}
+	}()
+	if text, err := d.unprivileged(command...).CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", command[0], err, tail(text))
+	}
+	if _, d.admin, err = d.connect(adminDatabase); err != nil {
+		return err
+	}
+	return d.start(ctx)
 }
 
 // Start runs the server, again after Crash, and waits until it answers.
 func (d *Database) Start(t testing.TB) {
 	t.Helper()
-	var err error
-	d.Process, err = StartProcess(d.unprivileged(d.command...), filepath.Join(d.dir, "server.log"))
-	require.NoError(t, err)
-	require.NoError(t, d.Await(t.Context(), func() error { return d.admin.PingContext(t.Context()) }))
+	require.NoError(t, d.start(t.Context()))
+}
+
+func (d *Database) start(ctx context.Context) error {
+	process, err := StartProcess(d.unprivileged(d.command...), filepath.Join(d.dir, "server.log"))
+	if err != nil {
+		return err
+	}
+	d.Process = process
+	return d.Await(ctx, func() error { return d.admin.PingContext(ctx) })
+}
+
+// Connect returns the URL of an existing database, and a superuser's pool.
+func (d *Database) Connect(database string) (url string, db *sql.DB, err error) {
+	return d.connect(database)
 }
 
 // Crash ends the server without a clean shutdown.

@@ -12,7 +12,7 @@ import (
 	_ "github.com/go-sql-driver/mysql" // the driver called "mysql"
 )
 
-// MariaDB starts a MariaDB server. Its superuser is "root".
+// MariaDB starts a MariaDB server that lasts until the test ends. Its superuser is "root".
 func MariaDB(t testing.TB) *Database {
 	t.Helper()
 	installer := Tool(t, "mariadb-install-db")
@@ -22,7 +22,8 @@ func MariaDB(t testing.TB) *Database {
 		server = Tool(t, "mariadbd")
 	}
 
-	d, port := newDatabase(t)
+	d, port, err := newDatabase()
+	must(t, err)
 	common := []string{
 		"--no-defaults", "--datadir=" + filepath.Join(d.dir, "data"), "--tmpdir=" + d.dir, "--skip-name-resolve",
 		"--innodb-log-file-size=8M", "--innodb-buffer-pool-size=32M", "--innodb-flush-log-at-trx-commit=2",
@@ -36,6 +37,7 @@ func MariaDB(t testing.TB) *Database {
 		db, err := sql.Open("mysql", "root@tcp("+d.Addr+")/"+database+"?multiStatements=true")
 		return "mysql://root@" + d.Addr + "/" + database, db, err
 	}
-	d.install(t, "mysql", slices.Concat([]string{installer}, common, []string{"--auth-root-authentication-method=normal", "--skip-test-db"})...)
+	must(t, d.install(t.Context(), "mysql", slices.Concat([]string{installer}, common, []string{"--auth-root-authentication-method=normal", "--skip-test-db"})...))
+	d.closeAfter(t)
 	return d
 }

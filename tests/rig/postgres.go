@@ -1,7 +1,10 @@
 package rig
 
 import (
+	"context"
 	"database/sql"
+	"fmt"
+	"os/exec"
 	"path/filepath"
 	"strconv"
 	"syscall"
@@ -10,17 +13,32 @@ import (
 	_ "github.com/jackc/pgx/v5/stdlib" // the driver called "pgx"
 )
 
-// Postgres starts a PostgreSQL server. Its superuser is "postgres".
+// Postgres starts a PostgreSQL server that lasts until the test ends. Its superuser is "postgres".
 func Postgres(t testing.TB) *Database {
 	t.Helper()
+	d, err := StartPostgres(t.Context())
+	must(t, err)
+	d.closeAfter(t)
+	return d
+}
+
+// StartPostgres is [Postgres] outside a test.
+func StartPostgres(ctx context.Context) (*Database, error) {
 	// Debian keeps the server's programs off the path.
 	found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb")
-	if len(found) == 0 {
-		found = []string{Tool(t, "initdb")}
+	initdb := "initdb"
+	if len(found) > 0 {
+		initdb = found[len(found)-1]
 	}
-	initdb := found[len(found)-1]
+	initdb, err := exec.LookPath(initdb)
+	if err != nil {
+		return nil, fmt.Errorf("%w: PostgreSQL's initdb", errMissing)
+	}
 
-	d, port := newDatabase(t)
+	d, port, err := newDatabase()
+	if err != nil {
+		return nil, err
+	}
 	d.halt = syscall.SIGQUIT
 	d.command = []string{
 		filepath.Join(filepath.Dir(initdb), "postgres"), "-D", "data", "-h", "127.0.0.1", "-p", strconv.Itoa(port), "-k", "",
@@ -31,6 +49,5 @@ func Postgres(t testing.TB) *Database {
 		db, err := sql.Open("pgx", url)
 		return url, db, err
 	}
-	d.install(t, "postgres", initdb, "-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
-	return d
+	return d, d.install(ctx, "postgres", initdb, "-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
 }
