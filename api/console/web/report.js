@@ -48,7 +48,7 @@ function shareTable(report) {
       kind: "wrap",
       // The name of a share that went to another stream ends in that stream.
       cell: ([name, s]) => h("div", { class: "list" }, ...(s.offsets ?? []).map(({ partition, first, count }) =>
-        link("records", { stream: name.split("/")[1] ?? report.stream, from: first },
+        link("records", { stream: name.split("/")[1] ?? report.stream, partition, from: first },
           `partition ${partition}, ${count > 1 ? `offsets ${first}–${first + count - 1}` : `offset ${first}`}`))),
     },
   ];

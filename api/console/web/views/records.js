@@ -9,6 +9,7 @@ import { button, card, code, heading, input, muted, remember, select, withQuery 
 import { table } from "../table.js";
 
 /** @typedef {{partition: number, offset: number, timestamp: number, key: string | null, line: string}} Stored */
+/** @typedef {{stream: string, partition: string}} Source The partition is "" for all. */
 
 const PAGE = 50;
 
@@ -23,26 +24,26 @@ const COLUMNS = [
 ];
 
 /**
- * @param {string} stream
+ * @param {Source} source
  * @param {number} from
  * @param {number} limit
  * @param {AbortSignal} signal
  * @returns {Promise<Stored[]>}
  */
-async function read(stream, from, limit, signal) {
-  const found = await lines(withQuery(`v1/streams/${encodeURIComponent(stream)}/records`, { from, limit }), signal);
+async function read({ stream, partition }, from, limit, signal) {
+  const found = await lines(withQuery(`v1/streams/${encodeURIComponent(stream)}/records`, { partition, from, limit }), signal);
   return found.map((line) => ({ ...JSON.parse(line), line }));
 }
 
 /**
- * Returns an offset within a few records of the end of a stream's longest partition. The API only
+ * Returns an offset within a few records of the end of a source's longest partition. The API only
  * reads forwards, so this is a search.
- * @param {string} stream
+ * @param {Source} source
  * @param {AbortSignal} signal
  */
-async function nearEnd(stream, signal) {
+async function nearEnd(source, signal) {
   /** @param {number} offset */
-  const reaches = async (offset) => (await read(stream, offset, 1, signal)).length > 0;
+  const reaches = async (offset) => (await read(source, offset, 1, signal)).length > 0;
   let [low, high] = [0, PAGE];
   while (await reaches(high)) [low, high] = [high, high * 16];
   while (high - low > PAGE / 10) {
@@ -71,11 +72,16 @@ export function records({ root, params, signal }) {
   chooser.ariaLabel = "Stream";
   chooser.addEventListener("change", () => {
     stream = chooser.value;
+    partition.value = "";
     go(undefined);
+  });
+  const partition = input("partition", {
+    type: "number", min: 0, value: params.get("partition") ?? "", placeholder: "Partition", "aria-label": "Partition", change: () => go(undefined),
   });
   const offset = input("from", { type: "number", min: 0, "aria-label": "From offset", title: "From offset", change: () => go(Number(offset.value)) });
   const fault = h("div");
   const list = table(COLUMNS, (r) => `${stream} ${r.partition} ${r.offset}`, "No records here.");
+  const hint = h("p", { class: "muted" });
   const pager = [
     button("Oldest", () => go(0)),
     button("Earlier", () => go((from ?? 0) - PAGE)),
@@ -83,7 +89,7 @@ export function records({ root, params, signal }) {
     button("Later", () => go(following)),
     button("Newest", () => go(undefined)),
   ];
-  root.append(heading("Records", "Read back from the store, from one offset in every partition.", chooser, ...pager), fault, card("", list.element));
+  root.append(heading("Records", "Read back from the store.", chooser, partition, ...pager), fault, card("", list.element), hint);
 
   const refresh = load(signal, fault, async (signal) => {
     streams ??= /** @type {Stream[]} */ (await json("v1/streams", { signal }));
@@ -92,12 +98,14 @@ export function records({ root, params, signal }) {
     chooser.value = stream;
     list.update([], stream ? "Loading…" : "No streams yet.");
     if (!stream) return;
-    remember({ stream, from });
-    from ??= Math.max(0, (await nearEnd(stream, signal)) - PAGE);
+    const source = { stream, partition: partition.value };
+    remember({ ...source, from });
+    from ??= Math.max(0, (await nearEnd(source, signal)) - PAGE);
     offset.value = String(from);
-    const found = await read(stream, from, PAGE, signal);
+    const found = await read(source, from, PAGE, signal);
     const lastOffsets = new Map(found.map((r) => [r.partition, r.offset]));
     following = found.length > 0 ? Math.min(...lastOffsets.values()) + 1 : from;
     list.update(found);
+    fill(hint, found.length === PAGE && !source.partition && "If the stream has several partitions, pick one: a page of them all may skip some.");
   });
 }

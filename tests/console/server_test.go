@@ -1,0 +1,109 @@
+package console
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+	"github.com/stretchr/testify/require"
+
+	"headgate/tests/rig"
+)
+
+// The cases have a server each, in a state of its own.
+func TestServers(t *testing.T) {
+	browser := launch(t)
+	t.Run("with tokens", func(t *testing.T) { testTokens(t, browser) })
+	t.Run("under load", func(t *testing.T) { testLoad(t, browser) })
+}
+
+func testTokens(t *testing.T, browser context.Context) {
+	const token = "web-secret-0123456789"
+	s := &site{t: t, Server: rig.Serve(t, `
+ingestors: [{name: all, format: json}]
+tokens:
+  - {name: web, token: `+token+`, can: [read], streams: ["web.*"]}
+  - {name: app, token: app-secret-0123456789, can: [ingest]}
+`)}
+	s.send(200, "payroll?token=app-secret-0123456789", "1")
+	s.send(200, "web.clicks?token=app-secret-0123456789", "1")
+
+	p := open(t, browser, s.URL, "overview")
+	p.shows("dialog", "needs a token")
+	p.check("token")
+	p.do(chromedp.KeyEvent("wröng€" + kb.Enter)) // the field has the focus
+	p.shows("dialog", "not one of this server's")
+	p.do(chromedp.KeyEvent(token + kb.Enter))
+	p.shows("td", "web.clicks")
+	require.NotContains(t, eval[string](p, "document.body.textContent"), "payroll")
+	require.NotContains(t, eval[string](p, `performance.getEntries().map((e) => e.name).join()`), token)
+
+	p.do(chromedp.Reload())
+	p.shows("td", "web.clicks")
+	p.visit("dead-letters")
+	p.press("button", "Drop all")
+	p.shows(".notice", `the token "web" lacks the admin scope`)
+
+	p.press("button", "Forget token")
+	p.shows("dialog", "needs a token")
+	p.closeDialog()
+	p.shows("#alerts", "Enter one")
+}
+
+func testLoad(t *testing.T, browser context.Context) {
+	s := &site{t: t, Server: rig.Serve(t, "outcomes: {keep: 300}\ningestors: [{name: all, format: json}]")}
+	p := open(t, browser, s.URL, "overview")
+	ctx, stop := context.WithTimeout(t.Context(), patience)
+	var sent atomic.Int64
+	var senders sync.WaitGroup
+	defer senders.Wait()
+	defer stop()
+	for range 2 { // the default client keeps no more connections
+		senders.Go(func() {
+			for ctx.Err() == nil {
+				if response, err := http.Post(s.URL+"/v1/ingest/busy?ack=noack", "", strings.NewReader("1")); err == nil {
+					_, _ = io.Copy(io.Discard, response.Body)
+					response.Body.Close()
+					sent.Add(1)
+				}
+			}
+		})
+	}
+	// awaitMore returns once the server's log has been replaced several times.
+	awaitMore := func() {
+		goal := sent.Load() + 2000
+		require.Eventually(t, func() bool { return sent.Load() > goal }, patience, patience/3000)
+	}
+	p.shows("td", "busy")
+	p.shows(".legend", "accepted")
+
+	const newest = `document.querySelector("td a")?.textContent`
+	p.press("nav a", "Requests")
+	p.shows("tr", "busy", "accepted")
+	first := eval[string](p, newest)
+	awaitMore()
+	p.until(newest+" !== %s", first)
+	require.Equal(t, 100, eval[int](p, `document.querySelectorAll("tbody tr").length`))
+
+	p.focus("td a", "")
+	held := eval[string](p, "document.activeElement.textContent")
+	p.shows("header", "held")
+	awaitMore()
+	p.do(chromedp.KeyEvent(kb.Enter))
+	p.shows("header code", held)
+	p.shows("main", "pushed this one out", "busy", "accepted")
+
+	stop()
+	senders.Wait()
+	p.visit("overview")
+	s.Kill()
+	p.shows("#alerts", "does not answer")
+	s.Start()
+	p.lacks("#alerts", "does not answer")
+}
