@@ -100,6 +100,7 @@ func printNotes(out io.Writer, notes []string) error {
 
 func (a *app) drainCommand() *cobra.Command {
 	var noWait bool
+	var after time.Duration
 	cmd := &cobra.Command{
 		Use:   "drain",
 		Short: "Make a server take nothing new, and exit once its journal is empty",
@@ -108,6 +109,11 @@ delivered, and wait until it has gone. Interrupting the wait does not stop the d
 		Example: "headgate drain --url http://node-2:8080",
 		Args:    cobra.NoArgs,
 		RunE: a.remote(func(cmd *cobra.Command, c *client.Client, _ []string) error {
+			select {
+			case <-time.After(after):
+			case <-cmd.Context().Done():
+				return errors.New("interrupted before the drain began")
+			}
 			if err := c.Drain(cmd.Context()); err != nil {
 				return err
 			}
@@ -118,6 +124,7 @@ delivered, and wait until it has gone. Interrupting the wait does not stop the d
 		}),
 	}
 	cmd.Flags().BoolVar(&noWait, "no-wait", false, "return once the drain has begun")
+	cmd.Flags().DurationVar(&after, "after", 0, "wait this long first, while a balancer takes the server out of use")
 	return cmd
 }
 
