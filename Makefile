@@ -1,6 +1,10 @@
 PKGS ?= ./...
 KAFKA_PORT ?= 9092
 KAFKA_DIR ?= .cache/kafka
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+# The latest tag such as v1.2.0; before the first, the commit's time and hash.
+VERSION ?= $(or $(patsubst v%,%,$(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null)),$\
+	$(shell TZ=UTC git log -1 --format=0.0.0+%cd.%h --date=format-local:%Y%m%d%H%M%S 2>/dev/null),dev)
 
 GOLANGCI_VERSION := v2.15.0
 GOLANGCI := bin/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
@@ -13,7 +17,7 @@ RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 # The files of one kind that git tracks or would track.
 sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
 
-.PHONY: help run build test lint lint-go lint-shell lint-python lint-java lint-js tools kafka bench peer
+.PHONY: help run build dist test lint lint-go lint-shell lint-python lint-java lint-js tools kafka bench peer
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-8s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -27,7 +31,10 @@ run: build ## Serve the example schemas on 127.0.0.1:8080, with no other server
 	@bin/headgate serve --listen 127.0.0.1:8080 --schemas examples/schemas
 
 build: ## Build bin/headgate
-	CGO_ENABLED=0 go build -o bin/headgate ./cmd/headgate
+	CGO_ENABLED=0 go build -ldflags '-X main.version=$(VERSION)' -o bin/headgate ./cmd/headgate
+
+dist: ## Build archives, .deb packages and checksums in dist/; needs dpkg-deb (VERSION, PLATFORMS)
+	GOFLAGS="$$GOFLAGS -trimpath" deploy/dist.sh '$(VERSION)' dist $(PLATFORMS)
 
 # Never from the test cache: it cannot see the binary and servers that tests start.
 # The tag keeps Pebble on the pure Go zstd that the binary has.
@@ -41,7 +48,7 @@ lint-go: $(GOLANGCI)
 	$(GOLANGCI) run $(PKGS)
 
 lint-shell:
-	shellcheck .ci/run $(call sources,'*.sh')
+	shellcheck .ci/run deploy/debian/p* $(call sources,'*.sh')
 
 lint-python:
 	@set -e; files='$(call sources,'*.py')'; [ -n "$$files" ] || exit 0; \
