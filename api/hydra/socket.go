@@ -4,7 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"time"
@@ -12,6 +12,7 @@ import (
 	"github.com/coder/websocket"
 
 	"headgate/api"
+	"headgate/internal/jsonscan"
 	"headgate/protocol"
 )
 
@@ -55,7 +56,7 @@ func (c *call) openSocket() error {
 		return badRequest("Expected WebSocket Upgrade request")
 	}
 	// The door has checked the origin, against the token's.
-	conn, err := websocket.Accept(c.gin.Writer, c.gin.Request, &websocket.AcceptOptions{InsecureSkipVerify: true})
+	conn, err := websocket.Accept(upgrader{c.gin.Writer}, c.gin.Request, &websocket.AcceptOptions{InsecureSkipVerify: true})
 	if err != nil {
 		return nil // Accept has answered
 	}
@@ -104,7 +105,7 @@ func (s *socket) readAll() {
 			return
 		}
 		reading.Reset(time.Duration(s.door.Limits().ReadTimeout))
-		buffered.Reset(&finalEOF{r: r})
+		buffered.Reset(&sticky{r: r})
 		m := s.read(kind, buffered)
 		if _, err := io.Copy(io.Discard, buffered); m.body == nil && err != nil { // what a refusal left unread
 			return
@@ -115,22 +116,6 @@ func (s *socket) readAll() {
 			<-s.idle
 		}
 	}
-}
-
-// finalEOF repeats the end of a message, or the error that cut it short, to every later read.
-type finalEOF struct {
-	r   io.Reader
-	err error
-}
-
-func (f *finalEOF) Read(p []byte) (n int, _ error) {
-	if f.err == nil {
-		n, f.err = f.r.Read(p)
-	}
-	if f.err != nil && f.err != io.EOF { // even one that wraps io.EOF
-		return n, io.ErrUnexpectedEOF
-	}
-	return n, f.err
 }
 
 // read looks at a message's start first, so that even a refusal has its correlation id.
@@ -246,8 +231,8 @@ func (s *socket) report(m message, r *result) {
 }
 
 func (s *socket) notify(n notice) {
-	text, _ := json.Marshal(n) // a number and a string
-	s.write(text)
+	s.reply = fmt.Appendf(s.reply[:0], `{"status":%d,"message":%s}`, n.Status, jsonscan.AppendString(nil, n.Message))
+	s.write(s.reply)
 }
 
 func (s *socket) write(text []byte) {

@@ -1,0 +1,85 @@
+package hydra
+
+import (
+	"database/sql"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	_ "modernc.org/sqlite"
+)
+
+func (s *server) database(t *testing.T) *sql.DB {
+	db, err := sql.Open("sqlite", filepath.Join(s.dir, "rows.db"))
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, db.Close()) })
+	return db
+}
+
+func TestDatabaseAndQueueHeaders(t *testing.T) {
+	s := serve(t, `
+transports:
+  db: {kind: sql, url: "sqlite:rows.db"}
+ingestors:
+  - {name: rows, match: {meta: {hydra-db-profile: main}}, transport: db}
+  - {name: jobs, match: {stream: jobs, meta: {hydra-rabbit-queue: "*"}}}
+  - {name: news, match: {stream: news, meta: {hydra-rabbit-exchange: "*"}}}`)
+	const profile = "hydra-db-profile: main; "
+	rows, queued := report("jdbc_ingestor", 200, "OK"), report("rabbit_ingestor", 200, "OK")
+	s.play(t, []string{"people", "orders", "person", "staff", "jobs", "news"}, []exchange{
+		{"table from the record's name", post, profile + "hydra-schema: orders", `{"shop":"s","id":1}`, 200, rows, ""},
+		{"table and key", post, profile + "hydra-schema: people; hydra-dtable: Staff; hydra-db-primary-key: id", `{"id":1,"name":"old"}`, 200, rows, ""},
+		{"Kafka too", post, profile + toPeople + "; hydra-schema: people; hydra-dtable: staff; hydra-db-primary-key: id", ann, 200,
+			`{…"ingestors":{"kafka_ingestor":{"code":200,"message":"OK"},"jdbc_ingestor":{"code":200,"message":"OK"}}}`, "people " + storedAnn},
+		{"Kafka waits for the table's check", post, profile + toPeople + "; hydra-schema: people; hydra-db-primary-key: nick", ann, 400,
+			`{…"kafka_ingestor":{"code":424,…"jdbc_ingestor":{"code":400,"message":"nick: …}`, ""},
+		{"only the one named", post, profile + toPeople + "; hydra-schema: people; hydra-ingestor: rows", ann, 200, rows, ""},
+		{"unknown profile", post, "hydra-db-profile: x; hydra-schema: people", ann, 400, report("jdbc_ingestor", 400, "No db profile named 'x' found.…"), ""},
+		{"no schema named", post, profile, ann, 400, report("jdbc_ingestor", 400, "…needs hydra-schema…"), ""},
+		{"unknown schema", post, profile + "hydra-schema: x", ann, 400, report("jdbc_ingestor", 400, "…x-value…"), ""},
+		{"queue", post, "hydra-rabbit-queue: jobs", "as it is", 200, queued, `jobs "as it is"`},
+		{"exchange", post, "hydra-rabbit-exchange: news", ann, 200, queued, "news " + ann},
+		{"queue and exchange", post, "hydra-rabbit-queue: jobs; hydra-rabbit-exchange: news", ann, 400, report("rabbit_ingestor", 400, "…not both"), ""},
+		{"a queue that is not opened", post, "hydra-rabbit-queue: people", ann, 400, report("rabbit_ingestor", 400, "No exchange or queue named…"), ""},
+		{"a file that is not opened", post, "hydra-file-stream: people", ann, 400, report("file_ingestor", 400, "No file stream named…"), ""},
+		{"listed", "GET /ingestors", "", "", 200, `[{"group":"global","name":"jdbc_ingestor","path":"…","registeredAt":"20…T…Z"},…"kafka_ingestor"…"rabbit_ingestor"…"rows"…]`, ""},
+	})
+
+	var all string
+	require.NoError(t, s.database(t).QueryRowContext(t.Context(),
+		`SELECT (SELECT group_concat(shop || id) FROM shop_order) || ' ' || (SELECT group_concat(name) FROM staff) || ' ' || (SELECT count(*) FROM person)`).Scan(&all))
+	require.Equal(t, "s1 Ann 1", all)
+}
+
+func TestAFailedWriteIsNever200(t *testing.T) {
+	release := make(chan struct{})
+	service := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		if r.URL.Path == "/slow" {
+			<-release
+		} else {
+			w.WriteHeader(http.StatusUnprocessableEntity)
+		}
+	}))
+	defer service.Close()
+	defer close(release)
+	s := serve(t, `
+tokens:
+  - {name: root, token: root, can: [admin]}
+  - {name: hasty, token: hasty, can: [ingest], defaults: {timeout: 1s}}
+transports:
+  slow: {kind: http, url: "`+service.URL+`/slow"}
+  picky: {kind: http, url: "`+service.URL+`/picky"}
+ingestors:
+  - {name: slow, match: {stream: orders}, transport: slow}
+  - {name: picky, match: {stream: "people*"}, transport: picky}`)
+	s.createTopic(t, "people.v2", "Event")
+	s.play(t, nil, []exchange{
+		{"refused by the store", post + "?token=root", toPeople, ann, 503, report("picky", 503, "…422…"), ""},
+		{"the same under v2", "POST /v2/topics/people.v2/records?token=root", asJSON, `{"key":{"id":1},"value":` + ann + `}`, 503, "…422…", ""},
+		{"no answer in time", post + "?token=hasty", "hydra-kafka-topic: orders", `{"shop":"s","id":1}`, 408, report("slow", 408, "Request Timeout"), ""},
+	})
+}
