@@ -1,6 +1,8 @@
 PKGS ?= ./...
 KAFKA_PORT ?= 9092
 KAFKA_DIR ?= .cache/kafka
+SEED ?= 1
+FUZZTIME ?= 30s
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 # The latest tag such as v1.2.0; before the first, the commit's time and hash.
 VERSION ?= $(or $(patsubst v%,%,$(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null)),$\
@@ -17,7 +19,7 @@ RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 # The files of one kind that git tracks or would track.
 sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
 
-.PHONY: help run build dist test lint lint-go lint-shell lint-python lint-java lint-js tools kafka bench peer
+.PHONY: help run build dist test lint lint-go lint-shell lint-python lint-java lint-js tools kafka bench faults peer
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-8s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -85,3 +87,14 @@ bench: build peer ## Measure Headgate beside Bento, on Linux; needs Java 17, Mav
 
 peer: ## Build bin/bento, the benchmark's peer
 	CGO_ENABLED=0 go build -C tests/bench/peer -o $(abspath bin/bento) .
+
+# One at a time, since some of them measure speed.
+faults: ## Run the fault tests in full, then every fuzz target; about an hour (SEED, FUZZTIME)
+	CI=true go test -count=1 -v -timeout 3h -parallel 1 ./tests/faults -full -seed $(SEED)
+	go test -count=1 -v -timeout 1h ./internal/store -flips 200
+	@set -e; for file in $$(grep -l '^func Fuzz' $(call sources,'*_test.go')); do \
+		for target in $$(grep -o '^func Fuzz[A-Za-z0-9_]*' $$file | cut -c6-); do \
+			echo "$$target in $$file"; \
+			go test ./$$(dirname $$file) -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME); \
+		done; \
+	done
