@@ -98,6 +98,8 @@ type Range struct {
 type Position struct {
 	Partition int32
 	Offset    int64
+	Index     int32 // the record's place in its request
+	Size      int32 // of the value, in bytes
 }
 
 // SchemaRef names one version of a schema.

@@ -90,6 +90,7 @@ func (d *drain) gather() {
 	defer d.journal.mu.Unlock()
 	size := 0
 	for _, e := range d.queue.entries {
+		meta := headerSize(e.batch.Meta)
 		for i := e.next; i < len(e.batch.Records); i++ {
 			if e.seen && e.states[i] == done {
 				continue
@@ -98,7 +99,8 @@ func (d *drain) gather() {
 				return
 			}
 			d.include(e, i)
-			size += len(e.batch.Records[i].Key) + len(e.batch.Records[i].Value)
+			r := &e.batch.Records[i]
+			size += len(r.Key) + len(r.Value) + headerSize(r.Headers) + meta
 		}
 	}
 }
@@ -130,7 +132,8 @@ func (d *drain) settle(ctx context.Context) (progress bool) {
 		if result.Fate == protocol.Suspect && len(d.slots) == 1 {
 			result.Fate = protocol.Poison
 		}
-		position := protocol.Position{Partition: result.Partition, Offset: result.Offset}
+		record := &d.round.Records[i]
+		position := protocol.Position{Partition: result.Partition, Offset: result.Offset, Index: record.Index, Size: int32(len(record.Value))}
 		switch result.Fate {
 		case protocol.Written:
 			written++
