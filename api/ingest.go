@@ -121,21 +121,12 @@ func (b *Body) Events(lines bool) ([]protocol.Event, *Refusal) {
 	clear(b.events)
 	b.events = b.events[:0]
 	err := jsonscan.Split(b.Bytes, lines, func(record []byte) {
-		n := len(b.events)
-		if refusal == nil && n == b.door.limits.MaxRecords {
-			refusal = b.door.tooMany()
-		}
-		if refusal == nil && n%eventsPerAdmission == eventsPerAdmission-1 {
-			refusal = b.admitUpTo(b.admitted + eventsPerAdmission*eventSize)
-		}
 		if refusal != nil {
 			return
 		}
-		if n == cap(b.events) {
-			b.events = slices.Grow(b.events, n+1)
+		if _, refusal = b.AppendEvent(); refusal == nil {
+			b.events[len(b.events)-1].Data = record
 		}
-		b.events = b.events[:n+1] // all beyond the length is zero
-		b.events[n].Data = record
 	})
 	if refusal == nil && err != nil {
 		refusal = refuse(codeMalformedJSON, "the body cannot be split into records: %v", err)
@@ -144,5 +135,24 @@ func (b *Body) Events(lines bool) ([]protocol.Event, *Refusal) {
 	if refusal != nil {
 		return nil, refusal
 	}
+	return slices.Clip(b.events), nil
+}
+
+// AppendEvent is for a dialect that finds the records of a body itself. It adds an empty event,
+// within the limits on records and memory, and returns all so far. They are valid until Release.
+func (b *Body) AppendEvent() ([]protocol.Event, *Refusal) {
+	n := len(b.events)
+	if n == b.door.limits.MaxRecords {
+		return nil, b.door.tooMany()
+	}
+	if n%eventsPerAdmission == eventsPerAdmission-1 {
+		if refusal := b.admitUpTo(b.admitted + eventsPerAdmission*eventSize); refusal != nil {
+			return nil, refusal
+		}
+	}
+	if n == cap(b.events) {
+		b.events = slices.Grow(b.events, n+1)
+	}
+	b.events = b.events[:n+1] // all beyond the length is zero
 	return slices.Clip(b.events), nil
 }

@@ -56,6 +56,15 @@ func splitArray(body []byte, i int, visit func([]byte)) int {
 }
 
 func splitOne(body []byte, start int, visit func([]byte)) int {
+	end := Skip(body, start)
+	if end >= 0 {
+		visit(body[start:end:end])
+	}
+	return end
+}
+
+// Skip finds the end of the value at body[start], without checking what lies inside it.
+func Skip(body []byte, start int) int {
 	end := start
 	switch At(body, start) {
 	case '{', '[':
@@ -76,7 +85,6 @@ func splitOne(body []byte, start int, visit func([]byte)) int {
 		// A full check fails at the first real fault, which may be long before the body's end.
 		return Value(body, start, 0)
 	}
-	visit(body[start:end:end])
 	return end
 }
 
