@@ -3,6 +3,7 @@ package hydra
 import (
 	"cmp"
 	"context"
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -91,7 +92,11 @@ func (c *call) prepareTable(ctx context.Context, m *metadata, r *protocol.Reques
 	if len(m[primaryKeyHeader]) > maxPathBytes {
 		return badRequest("hydra-db-primary-key is longer than %d bytes", maxPathBytes)
 	}
-	if refusal := cmp.Or(m.applySchema(r), m.applyKey(r)); refusal != nil {
+	refusal := m.applySchema(r)
+	if c.gin.Request.Method == http.MethodDelete { // otherwise the record's key is Kafka's alone
+		refusal = cmp.Or(refusal, m.applyKey(r))
+	}
+	if refusal != nil {
 		return refusal
 	}
 	if columns := strings.Fields(strings.ReplaceAll(m[primaryKeyHeader], ",", " ")); len(columns) > 0 {

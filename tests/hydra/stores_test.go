@@ -37,6 +37,10 @@ ingestors:
 		{"Kafka waits for the table's check", post, profile + toPeople + "; hydra-schema: people; hydra-db-primary-key: nick", ann, 400,
 			`{…"kafka_ingestor":{"code":424,…"jdbc_ingestor":{"code":400,"message":"nick: …}`, ""},
 		{"only the one named", post, profile + toPeople + "; hydra-schema: people; hydra-ingestor: rows", ann, 200, rows, ""},
+		{"Kafka's key is not the table's", post, profile + "hydra-schema: people; hydra-record-key: k", ann, 200, rows, ""},
+		{"so the same one adds a row", post, profile + "hydra-schema: people; hydra-record-key: k", ann, 200, rows, ""},
+		{"a row to delete", post, profile + "hydra-schema: orders", `{"shop":"s","id":2}`, 200, rows, ""},
+		{"delete", "DELETE /ingest", profile + "hydra-schema: orders; hydra-record-key: s|2", "", 200, rows, ""},
 		{"unknown profile", post, "hydra-db-profile: x; hydra-schema: people", ann, 400, report("jdbc_ingestor", 400, "No db profile named 'x' found.…"), ""},
 		{"no schema named", post, profile, ann, 400, report("jdbc_ingestor", 400, "…needs hydra-schema…"), ""},
 		{"unknown schema", post, profile + "hydra-schema: x", ann, 400, report("jdbc_ingestor", 400, "…x-value…"), ""},
@@ -51,7 +55,7 @@ ingestors:
 	var all string
 	require.NoError(t, s.database(t).QueryRowContext(t.Context(),
 		`SELECT (SELECT group_concat(shop || id) FROM shop_order) || ' ' || (SELECT group_concat(name) FROM staff) || ' ' || (SELECT count(*) FROM person)`).Scan(&all))
-	require.Equal(t, "s1 Ann 1", all)
+	require.Equal(t, "s1 Ann 3", all)
 }
 
 func TestAFailedWriteIsNever200(t *testing.T) {
