@@ -14,6 +14,7 @@ import (
 	"headgate/api/hydra"
 	"headgate/api/metrics"
 	"headgate/api/registry"
+	"headgate/api/restproxy"
 	"headgate/internal/store"
 	"headgate/protocol"
 	"headgate/schemas"
@@ -133,6 +134,7 @@ func (s *Server) listen(b blueprint, all map[string]protocol.Transport, counts *
 		return err
 	}
 	registry.Mount(door, s.registry)
+	restproxy.Mount(door, restproxy.Config{Registry: s.registry, Transports: all, Cluster: b.parts(all).DefaultTransport})
 	hydra.Mount(door, s.hydraConfig(b, all))
 	if err := console.Mount(door); err != nil {
 		return err

@@ -1,0 +1,70 @@
+package restproxy
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"testing"
+	"testing/iotest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"headgate/api"
+	"headgate/internal/jsonscan"
+	"headgate/protocol"
+)
+
+var seeds = []string{
+	`{"data":{"a":"}\"\\"},"type":"JSON"} {"schema_id":1}`, `{"d\u0061ta":[1,{}],"data":2}[]"x"12 true`,
+	`{"type":7,"other":{"a":[}}`, `{"data":"`, "\ufeff{}\r\n{ }", `{"data":1,}`, `}{`, `{"data"`,
+}
+
+// FuzzScanner checks that the scanner gives up only on bad JSON, and then says why.
+func FuzzScanner(f *testing.F) {
+	for _, seed := range seeds {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, text []byte) {
+		for s := newScanner(text, badRequest); s.next(); {
+			var o operand
+			if o.scan(&s, "value"); s.broken() {
+				require.Error(t, jsonscan.Check(s.text[s.start:]))
+			} else if s.failure() == nil && (o.data == nil || json.Valid(o.data)) {
+				require.True(t, json.Valid(s.text[s.start:s.at]))
+			}
+		}
+	})
+}
+
+// FuzzCutter checks that messages lose nothing, and that none ends inside a value.
+func FuzzCutter(f *testing.F) {
+	for _, seed := range seeds {
+		f.Add([]byte(seed))
+	}
+	limits := api.Limits{MaxBody: 1 << 20, MaxRecords: 2, ReadTimeout: protocol.Duration(time.Minute)}
+	f.Fuzz(func(t *testing.T, text []byte) {
+		in := readAhead(iotest.OneByteReader(bytes.NewReader(text)))
+		defer in.stop(func() {})
+		sound, rest := valuesInARow(text), text
+		for records := newCutter(t.Context(), in, limits); records.await() == nil; {
+			message, err := io.ReadAll(records)
+			require.NoError(t, err)
+			require.NotEmpty(t, message)
+			var found bool
+			rest, found = bytes.CutPrefix(rest[jsonscan.Space(rest, 0):], message)
+			require.True(t, found)
+			require.True(t, !sound || valuesInARow(message), "%q", message)
+		}
+		require.Equal(t, len(rest), jsonscan.Space(rest, 0))
+	})
+}
+
+func valuesInARow(text []byte) bool {
+	for decoder := json.NewDecoder(bytes.NewReader(text)); ; {
+		if err := decoder.Decode(new(json.RawMessage)); err != nil {
+			return errors.Is(err, io.EOF)
+		}
+	}
+}

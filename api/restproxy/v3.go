@@ -1,0 +1,132 @@
+package restproxy
+
+import (
+	"net/http"
+	"time"
+
+	"headgate/api"
+	"headgate/internal/jsonscan"
+	"headgate/protocol"
+)
+
+// produceV3 takes records in a row, and reports on each. A body of known and modest length is read
+// whole, which keeps its connection and lets its signature be checked.
+func (c *call) produceV3() *failure {
+	if f := c.checkCluster(); f != nil {
+		return f
+	}
+	if length := c.http.Request.ContentLength; length < 0 || length > int64(c.door.Limits().MaxBody) {
+		return c.produceStream()
+	}
+	body, f := c.readBody()
+	if f != nil {
+		return f
+	}
+	defer body.Release()
+	if f := c.produceRecords(body); f != nil {
+		if len(c.reply) == 0 {
+			return f
+		}
+		c.appendFailedReport(f)
+	}
+	if len(c.reply) == 0 {
+		return c.record(emptyBody())
+	}
+	c.answer(http.StatusOK)
+	return nil
+}
+
+func emptyBody() *failure {
+	return failf(invalidPayload, "empty_body", `the body is empty: send {"value":{"data":...}}`)
+}
+
+// checkCluster bounds a name that each report repeats. Like the REST Proxy, it takes any cluster.
+func (c *call) checkCluster() *failure {
+	if len(c.http.Param("cluster")) > 255 {
+		return failf(notFound, protocol.CodeNotFound, "no cluster has an id of more than 255 bytes")
+	}
+	return nil
+}
+
+// produceRecords sends the records that lie in a row in a body, and appends their reports to the
+// reply. It returns a failure after which no more records can be found.
+func (c *call) produceRecords(body *api.Body) (fatal *failure) {
+	var events []protocol.Event
+	var operands [2]operand
+	for s := newScanner(body.Bytes, badRequest); s.next(); {
+		grown, f := c.scanV3Record(&s, body, v3RecordMembers, &operands)
+		if f != nil {
+			return c.record(f)
+		}
+		n := &c.entries[len(events)]
+		if s.broken() {
+			fatal = c.record(n.failure)
+			break
+		}
+		if events = grown; n.failure == nil {
+			n.failure = c.translateV3(&events[len(events)-1], n, &operands)
+		}
+	}
+	c.sendEntries(body, events)
+	place := c.place()
+	for i := range events {
+		if n := &c.entries[i]; n.failure != nil {
+			c.appendFailedReport(n.failure)
+		} else {
+			c.reply = append(c.reply, `{"error_code":200,`...)
+			c.reply = append(c.appendStored(c.reply, place, &events[i], n), "}\r\n"...)
+		}
+	}
+	return fatal
+}
+
+func (c *call) appendFailedReport(f *failure) {
+	c.reply = append(f.inV3().appendFields(append(c.reply, '{')), "}\r\n"...)
+}
+
+// place returns the members that all of a call's reports share.
+func (c *call) place() []byte {
+	start := len(c.decoded)
+	c.decoded = jsonscan.AppendString(append(c.decoded, `"cluster_id":`...), c.http.Param("cluster"))
+	c.decoded = jsonscan.AppendString(append(c.decoded, `,"topic_name":`...), c.topic)
+	return c.since(start)
+}
+
+// appendStored appends the members that describe a record which has been written.
+func (c *call) appendStored(dst, place []byte, e *protocol.Event, n *entry) []byte {
+	dst = appendInt(append(dst, place...), `,"partition_id":`, n.position.Partition)
+	dst = appendInt(dst, `,"offset":`, n.position.Offset)
+	dst = c.clock.appendTime(append(dst, `,"timestamp":`...), e.Time)
+	if n.given[keySide] {
+		dst = n.forms[keySide].appendReport(append(dst, `,"key":`...), len(e.Key))
+	}
+	if n.given[valueSide] {
+		dst = n.forms[valueSide].appendReport(append(dst, `,"value":`...), int(n.position.Size))
+	}
+	return dst
+}
+
+func (f form) appendReport(dst []byte, size int) []byte {
+	dst = append(append(append(dst, `{"type":"`...), typeNames[f.format]...), '"')
+	if f.schema != nil {
+		dst = append(dst, f.schema.members...)
+	}
+	return append(appendInt(dst, `,"size":`, size), '}')
+}
+
+// clock writes times, and remembers the last: most records of a body have the same.
+type clock struct {
+	millis int64
+	text   []byte
+}
+
+func (c *clock) appendTime(dst []byte, millis int64) []byte {
+	if c.text == nil || c.millis != millis {
+		layout := `"2006-01-02T15:04:05.000Z"`
+		if millis%1000 == 0 {
+			layout = `"2006-01-02T15:04:05Z"`
+		}
+		c.millis, c.text = millis, time.UnixMilli(millis).UTC().AppendFormat(c.text[:0], layout)
+	}
+	return append(dst, c.text...)
+}

@@ -1,0 +1,2 @@
+// Package restproxy tests the Confluent REST Proxy's API on a whole server.
+package restproxy
