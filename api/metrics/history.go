@@ -35,19 +35,26 @@ func (s *streamCounts) tally() (t tally) {
 	return t
 }
 
-// combine replaces each count by op of it and its like in u.
-func (t *tally) combine(u *tally, op func(a, b uint64) uint64) {
-	t.records = op(t.records, u.records)
+func (t *tally) add(u *tally) {
+	t.records += u.records
 	for i := range t.requests {
-		t.requests[i] = op(t.requests[i], u.requests[i])
+		t.requests[i] += u.requests[i]
 	}
 	for i := range t.latency {
-		t.latency[i] = op(t.latency[i], u.latency[i])
+		t.latency[i] += u.latency[i]
 	}
 }
 
-func plus(a, b uint64) uint64  { return a + b }
-func minus(a, b uint64) uint64 { return a - b }
+func (t tally) since(before tally) *tally {
+	t.records -= before.records
+	for i := range t.requests {
+		t.requests[i] -= before.requests[i]
+	}
+	for i := range t.latency {
+		t.latency[i] -= before.latency[i]
+	}
+	return &t
+}
 
 // sample is what happened in about a second. It never changes.
 type sample struct {
@@ -85,9 +92,7 @@ func (m *Metrics) takeSample(end time.Time, length time.Duration) {
 	}
 	for stream, counts := range m.streams.all() {
 		if before, now := h.totals[stream], counts.tally(); now != before {
-			h.totals[stream] = now
-			s.streams[stream] = new(now)
-			s.streams[stream].combine(&before, minus)
+			h.totals[stream], s.streams[stream] = now, now.since(before)
 		}
 	}
 	h.mu.Lock()
@@ -147,14 +152,14 @@ func (h *history) recent(chosen string, visible func(stream string) bool) recent
 				streams[stream] = new(tally)
 			}
 			if summed {
-				streams[stream].combine(t, plus)
+				streams[stream].add(t)
 			}
 			if chosen == "" || stream == chosen {
-				point.combine(t, plus)
+				point.add(t)
 			}
 		}
 		if summed {
-			minute.combine(&point, plus)
+			minute.add(&point)
 			end, length = s.end, length+s.length
 		}
 		reply.Points = append(reply.Points, point.span("", s.end, s.length))

@@ -213,3 +213,17 @@ func BenchmarkAnswered(b *testing.B) {
 		m.Answered(r, 20*time.Microsecond, 2*time.Millisecond)
 	}
 }
+
+// BenchmarkRecent is the console's poll at its dearest: every stream busy in every second.
+func BenchmarkRecent(b *testing.B) {
+	m := New()
+	for range keptSamples {
+		for i := range maxLabels {
+			m.Answered(report(fmt.Sprint("s", i), protocol.Produced, 1), 0, time.Millisecond)
+		}
+		m.takeSample(time.Now(), time.Second)
+	}
+	for b.Loop() {
+		m.history.recent("", func(string) bool { return true })
+	}
+}

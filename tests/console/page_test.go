@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -76,7 +77,11 @@ func (p *page) do(steps ...chromedp.Action[chromedp.Void]) {
 func script(format string, args ...any) string {
 	literals := make([]any, len(args))
 	for i, arg := range args {
-		literals[i], _ = json.Marshal(arg) // they are strings and numbers
+		var literal strings.Builder
+		encoder := json.NewEncoder(&literal)
+		encoder.SetEscapeHTML(false) // markup must reach the server as it is
+		_ = encoder.Encode(arg)      // it is text
+		literals[i] = strings.TrimSpace(literal.String())
 	}
 	return fmt.Sprintf(format, literals...)
 }

@@ -61,7 +61,7 @@ func testOverview(t *testing.T, s *site, p *page) {
 	p.shows(".tile", "Requests/s", "4 in the last minute")
 	p.shows(".tile", "Records/s", "7 in the last minute")
 	p.shows(`path.area[data-series="invalid"]`)
-	p.shows(`path.line[data-series="p99"][d^="M"]`)
+	p.shows(`svg [data-series="p99"]:not([d=""])`)
 	p.check("overview")
 
 	const background = "getComputedStyle(document.body).backgroundColor"
@@ -93,7 +93,7 @@ func testRequests(t *testing.T, s *site, p *page) {
 	p.check("request-invalid")
 
 	p.visit("requests?id=" + good)
-	p.shows("tr", "Ignore", "logs → supervisor")
+	p.shows("tr", "Ignore", "logs, invoices → supervisor")
 	require.Subset(t, eval[[]string](p, `[...document.querySelectorAll("td strong")].map((e) => e.textContent)`),
 		[]string{"Publish", "Join", "Validate", "ValidRequest", "Ingest", "RecordProduced", "Reply"})
 	p.check("request")
@@ -127,7 +127,7 @@ func testGateways(t *testing.T, s *site, p *page) {
 	p.shows("tr", "tail", "paused")
 	require.Contains(t, s.call(200, http.MethodGet, "/v1/gateways", ""), `"paused"`)
 	p.check("gateways")
-	p.press("td button", "Resume")
+	p.do(chromedp.KeyEvent(kb.Enter)) // the focus has passed to Resume
 	p.shows("tr", "tail", "running")
 }
 

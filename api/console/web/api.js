@@ -93,15 +93,15 @@ export async function lines(path, signal) {
 }
 
 /**
- * Calls refresh now and then every second, while the tab is shown and until the signal ends.
+ * Calls refresh now and then again and again, while the tab is shown and until the signal ends.
  * After a slow call it waits longer, so that watching takes little from a busy server.
  * @param {AbortSignal} signal
  * @param {Element} fault Where a failure is shown.
  * @param {(signal: AbortSignal) => Promise<unknown>} refresh
- * @param {number} [pause] in milliseconds
+ * @param {{pause?: number, once?: boolean}} [options] The pause is in milliseconds. With once, only an outage brings another call.
  * @returns {() => void} a function that drops the call under way and refreshes at once
  */
-export function poll(signal, fault, refresh, pause = 1000) {
+export function poll(signal, fault, refresh, { pause = 1000, once = false } = {}) {
   let round = new AbortController();
   let timer = 0;
   let due = true;
@@ -109,21 +109,16 @@ export function poll(signal, fault, refresh, pause = 1000) {
     due = true;
     clearTimeout(timer);
     round.abort();
-    round = new AbortController();
-    const own = AbortSignal.any([signal, round.signal]);
+    const own = (round = new AbortController()).signal;
+    if (signal.aborted || document.hidden) return;
     const start = performance.now();
-    if (own.aborted || document.hidden) return;
-    try {
-      await refresh(own);
-      fill(fault);
-    } catch (error) {
-      // The frame says once, for every view, that the server is away.
-      if (!own.aborted) fill(fault, !isOutage(error) && explain(error));
-    }
-    const wait = Math.min(Math.max(pause, 10 * (performance.now() - start)), 5 * pause);
-    due = own.aborted ? due : Number.isFinite(wait);
-    if (!own.aborted && due) timer = setTimeout(next, wait);
+    const error = await refresh(own).then(() => undefined, (cause) => cause);
+    if (own.aborted) return;
+    fill(fault, error && !isOutage(error) && explain(error)); // the frame reports an outage, once for all views
+    due = !once || isOutage(error);
+    if (due) timer = setTimeout(next, Math.min(Math.max(pause, 10 * (performance.now() - start)), 3 * pause));
   }
+  signal.addEventListener("abort", () => round.abort());
   document.addEventListener("visibilitychange", () => due && next(), { signal });
   next();
   return next;
@@ -135,7 +130,7 @@ export function poll(signal, fault, refresh, pause = 1000) {
  * @param {Element} fault
  * @param {(signal: AbortSignal) => Promise<unknown>} refresh
  */
-export const load = (signal, fault, refresh) => poll(signal, fault, refresh, Infinity);
+export const load = (signal, fault, refresh) => poll(signal, fault, refresh, { once: true });
 
 /** @param {unknown} error */
 export const isOutage = (error) => error instanceof ApiError && error.status === 0;

@@ -13,7 +13,7 @@ const GRID_LINES = 4;
 /** Returns the least round number that is at least n. @param {number} n */
 function roundUp(n) {
   const power = 10 ** Math.floor(Math.log10(n));
-  return power * ([1, 2, 2.5, 5].find((factor) => factor * power >= n) ?? 10);
+  return power * ([1, 1.5, 2, 2.5, 3, 4, 5].find((factor) => factor * power >= n) ?? 10);
 }
 
 /**
@@ -31,7 +31,7 @@ export function chart({ title, series, format, tick, stacked }) {
   const element = h("section", { class: "card chart" }, h("div", {}, h("h2", {}, title), legend), plot);
   /** @type {Span[]} */
   let points = [];
-  let shown = series;
+  let shown = series.slice(0, 1);
   /** @type {number | undefined} */
   let pointer;
   let width = 0;
@@ -71,11 +71,14 @@ export function chart({ title, series, format, tick, stacked }) {
         const outline = [...tops.map((top, i) => at(top ?? 0, i)), ...base.map(at).reverse()];
         marks.push(svg("path", { class: "area", "data-series": name, d: `M${outline.join("L")}Z` }));
       }
-      // The line breaks where a series has nothing; "h0" draws a lone point as a dot.
+      // The line breaks where a series has nothing. A point with no neighbour is a dot.
       /** @param {number} i */
       const has = (i) => tops[i] !== undefined && (!stacked || [i - 1, i, i + 1].some((j) => Number(tops[j]) > base[j]));
-      const d = tops.map((top, i) => (has(i) ? `${has(i - 1) ? "L" : "M"}${at(top ?? 0, i)}h0` : "")).join("");
+      const d = tops.map((top, i) => (has(i) ? `${has(i - 1) ? "L" : "M"}${at(top ?? 0, i)}` : "")).join("");
       marks.push(svg("path", { class: "line", "data-series": name, d }));
+      tops.forEach((top, i) => {
+        if (has(i) && !has(i - 1) && !has(i + 1)) marks.push(svg("circle", { "data-series": name, cx: x(i), cy: y(top ?? 0), r: 2.5 }));
+      });
     }
     plot.replaceChildren(...marks, cursor);
     describe();

@@ -38,19 +38,25 @@ export const svg = (tag, attributes = {}, ...children) =>
   build(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
 /**
- * Sets an element's children, but keeps those that look the same, and so the focus or selection
- * in them. One that is kept keeps its listeners too.
+ * Sets an element's children, but keeps those that look the same, with their listeners and any
+ * selection. If the child with the focus is replaced, the focus goes into its successor.
  * @param {Element} parent
  * @param {Child[]} children
  */
 export function fill(parent, ...children) {
   const fresh = present(children);
   const old = [...parent.childNodes];
+  const focused = [...parent.children].findIndex((child) => child.contains(document.activeElement));
   fresh.forEach((node, i) => {
     if (i >= old.length) parent.append(node);
     else if (!old[i].isEqualNode(node)) old[i].replaceWith(node);
   });
   old.slice(fresh.length).forEach((node) => node.remove());
+  if (focused >= 0 && !parent.contains(document.activeElement)) {
+    /** @type {HTMLElement | null | undefined} */
+    const successor = parent.children[focused]?.querySelector("a, button");
+    successor?.focus({ preventScroll: true });
+  }
 }
 
 /** @param {string} selector One that index.html is known to match. */

@@ -100,4 +100,4 @@ addEventListener("hashchange", () => {
 });
 applyTheme();
 route();
-poll(new AbortController().signal, h("div"), showServer, 2000);
+poll(new AbortController().signal, h("div"), showServer, { pause: 2000 });

@@ -23,7 +23,7 @@ export const MEANINGS = {
 /** @type {Column<Problem>[]} */
 const PROBLEM_COLUMNS = [
   { title: "Record", cell: (p) => p.record, when: (all) => all.some((p) => p.record !== undefined) },
-  { title: "Path", cell: (p) => p.path && code(p.path), when: (all) => all.some((p) => p.path) },
+  { title: "Path", cell: (p) => p.path && h("code", { class: "path" }, p.path), when: (all) => all.some((p) => p.path) },
   { title: "Code", cell: (p) => code(p.code) },
   { title: "Message", kind: "wrap", cell: (p) => p.message },
 ];

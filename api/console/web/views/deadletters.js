@@ -58,7 +58,7 @@ export function deadLetters({ root, params, signal }) {
       fill(result, ...summary(await json(withQuery(path, { ...which, all: "true" }), { method })));
       refresh();
     }
-    ask({ title: `${verb} ${plural(matched, "dead letter")}?`, verb, danger: verb === "Drop", act }, h("p", {}, effect));
+    ask({ title: `${verb} ${plural(matched, "dead letter")}?`, verb, danger: verb === "Drop", act }, h("p", {}, effect, !which.id && " This includes any that fit the filters and arrive before you answer."));
     return undefined;
   });
 

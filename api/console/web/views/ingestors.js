@@ -24,6 +24,7 @@ function specOf(form) {
     match: { stream: text("stream") },
     required: text("role") === "required",
     format: text("format"),
+    schema: text("schema"),
     key: text("key")?.split(/\s*,\s*/),
     transport: text("transport"),
     destination: text("destination"),
@@ -46,6 +47,7 @@ const specFields = () =>
     field("Role", select("role", ["required", "tap"])),
     field("Transport", input("transport", { placeholder: "the default one" })),
     field("Destination", input("destination", { placeholder: "the stream's name" })),
+    field("Schema subject", input("schema", { placeholder: "STREAM-value" })),
     field("Key paths", input("key", { placeholder: "id, geo.country" })),
     field("Steps, as JSON", h("textarea", { name: "steps", rows: 3, spellcheck: "false", placeholder: '[{"filter": "data.total > 0"}]' })));
 
@@ -94,5 +96,5 @@ export function ingestors({ root, signal }) {
   const list = table(columns, (i) => i.name, "No ingestors, so every request is ignored.");
   const add = button("Add an ingestor", () => ask({ title: "Add an ingestor", verb: "Add", act: put }, specFields()), { class: "primary" });
   root.append(heading("Ingestors", "Each request is published to all of them, and each joins or ignores it.", add), fault, result, card("", list.element));
-  const refresh = poll(signal, fault, async (signal) => list.update((all = await json("v1/ingestors", { signal }))), 3000);
+  const refresh = poll(signal, fault, async (signal) => list.update((all = await json("v1/ingestors", { signal }))), { pause: 3000 });
 }

@@ -62,16 +62,20 @@ function makeCharts() {
   ];
 }
 
-/** @param {Span} minute @param {Destination[]} destinations */
-function makeTiles(minute, destinations) {
+/** @param {Destination[]} destinations */
+function backlogTile(destinations) {
   const backlog = destinations.reduce((sum, d) => sum + d.backlog, 0);
   const oldest = destinations.reduce((most, d) => Math.max(most, d.backlog_age_seconds), 0);
+  return tile("Total backlog", count(backlog), link("destinations", {}, backlog > 0 ? `oldest ${duration(oldest * 1000)}` : "all delivered"));
+}
+
+/** @param {Span} minute */
+function minuteTiles(minute) {
   return [
     tile("Requests/s", rate(perSecond(total(minute), minute)), `${count(total(minute))} in the last minute`),
     tile("Records/s", rate(perSecond(minute.records, minute)), `${count(minute.records)} in the last minute`),
     tile("Failed", failedShare(minute), link("requests", { stream: minute.stream, outcome: FAILURES.join() }, `${count(total(minute, FAILURES))} in the last minute`)),
     tile("Reply, p99", duration(minute.p99_ms), `p50 ${duration(minute.p50_ms)}`),
-    tile("Backlog", count(backlog), link("destinations", {}, backlog > 0 ? `oldest ${duration(oldest * 1000)}` : "all delivered")),
   ];
 }
 
@@ -92,14 +96,18 @@ export function overview({ root, params, signal }) {
     card("Streams, over the last minute", streams.element),
   );
 
+  // Apart from the charts, which a slow peer must not hold up.
+  /** @type {Destination[] | undefined} */
+  let destinations;
+  poll(signal, h("div"), async (signal) => (destinations = await json("v1/transports", { signal })));
   const refresh = poll(signal, fault, async (signal) => {
-    /** @type {[{points: Span[], minute: Span, streams: Span[]}, Destination[]]} */
-    const [recent, destinations] = await Promise.all([json(withQuery("metrics/recent", { stream }), { signal }), json("v1/transports", { signal })]);
+    /** @type {{points: Span[], minute: Span, streams: Span[]}} */
+    const recent = await json(withQuery("metrics/recent", { stream }), { signal });
     const names = new Set(["", ...recent.streams.map((s) => s.stream ?? ""), stream]);
     names.delete(OTHER);
     fill(chooser, ...[...names].map((value) => h("option", { value }, value || "All streams")));
     chooser.value = stream;
-    fill(tiles, ...makeTiles(recent.minute, destinations));
+    fill(tiles, ...minuteTiles(recent.minute), destinations ? backlogTile(destinations) : tile("Total backlog", "–"));
     for (const c of charts) c.update(recent.points);
     streams.update(recent.streams);
   });

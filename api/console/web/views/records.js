@@ -18,7 +18,7 @@ const COLUMNS = [
   { title: "Partition", kind: "number", cell: (r) => r.partition },
   { title: "Offset", kind: "number", cell: (r) => r.offset },
   { title: "Time", cell: (r) => muted(dateTime(r.timestamp)) },
-  { title: "Key", cell: (r) => (r.key === null ? muted("none") : code(clip(r.key, 100))) },
+  { title: "Key", cell: (r) => (r.key === null ? muted("none") : code(clip(r.key, 40))) },
   { title: "Value", kind: "grow", cell: (r) => code(clip(member(r.line, "value"), 300)) },
   { title: "", cell: (r) => button("Open", () => show(`Partition ${r.partition}, offset ${r.offset}`, jsonView(r.line))) },
 ];

@@ -36,6 +36,11 @@ function stepsOf(report, moments) {
   /** @type {Step[]} */
   const steps = [];
   for (const { message, ingestor, at } of moments) {
+    const last = steps.at(-1);
+    if (message === "Ignore" && last?.message === message) {
+      last.ingestor += `, ${ingestor}`; // a server may have hundreds
+      continue;
+    }
     const before = steps.findLast((step) => !step.ingestor || !ingestor || step.ingestor === ingestor);
     steps.push({ message, ingestor, from: before?.to ?? 0, to: between(report.at ?? at, at) });
   }
