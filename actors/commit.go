@@ -53,9 +53,7 @@ func (x *exchange) gatherFindings(shares []*share) {
 		if sh.verdict != "" {
 			all.object(sh.verdict)
 		}
-		for _, p := range sh.problems {
-			all.note(p)
-		}
+		all.problems = append(all.problems, sh.problems...)
 		for _, path := range sh.dropped {
 			if !slices.Contains(all.dropped, path) {
 				all.dropped = append(all.dropped, path)
@@ -66,6 +64,7 @@ func (x *exchange) gatherFindings(shares []*share) {
 		}
 	}
 	all.filtered += filtered
+	// A report lists only the first, so those about the whole request come before any record's.
 	slices.SortStableFunc(all.problems, func(a, b protocol.Problem) int {
 		return cmp.Compare(*cmp.Or(a.Record, new(-1)), *cmp.Or(b.Record, new(-1)))
 	})
@@ -153,6 +152,7 @@ func (s *supervisor) review(t *trace) {
 	case t.waiter != nil && decided:
 		s.answer(t.waiter)
 	case t.waiter == nil && !pending:
+		s.engine.outcomes.weigh(t)
 		s.engine.outcomes.announce(t)
 	}
 }

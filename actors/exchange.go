@@ -112,7 +112,7 @@ type findings struct {
 }
 
 func (f *findings) note(p protocol.Problem) {
-	if len(f.problems) < protocol.MaxProblems {
+	if len(f.problems) < protocol.MaxProblems || p.Record == nil {
 		f.problems = append(f.problems, p)
 	}
 }

@@ -97,10 +97,11 @@ func (e *Engine) claimKey(ctx context.Context, r *protocol.Request, timeout time
 			"the request %s had this idempotency key and another body: use a new key for new records", first.id))
 	}
 	first.stream, first.principal = r.Stream, r.Principal
-	if first.ack != protocol.Replicated {
-		timeout = 0 // its promise is kept already
-	}
-	report, err := e.lookUp(ctx, first.id, first, timeout)
+	var report *protocol.Report
+	_ = poll(ctx, func() bool { // a repeat waits for what the first sender waited for, and no more
+		report, err = e.lookUp(ctx, first.id, first, 0)
+		return err != nil || report.Outcome != protocol.Unknown
+	})
 	if err != nil {
 		return nil, e.cannotTell(r, protocol.CodeUnavailable, "cannot look up the first request with this idempotency key: "+err.Error())
 	}

@@ -16,6 +16,7 @@ type outcomeLog struct {
 	salt   uint32
 	serial atomic.Uint64 // of the newest request
 	ring   []atomic.Pointer[trace]
+	bulky  bulky
 
 	watchers atomic.Int32
 	mu       sync.Mutex

@@ -93,11 +93,13 @@ func (e *Engine) recall(id protocol.ID, known *summary) (*trace, error) {
 			l := &letters[i]
 			identify(l.Stream, l.Principal, l.Ack, l.Events)
 			refused := l.Stage == transports.AtDestination
-			if !l.Tap {
+			switch {
+			case l.Tap:
+			case refused:
+				t.addLosses(l.Problems...)
+			default:
 				t.addProblems(l.Problems...)
-				if !refused {
-					skipped[l.Index] = struct{}{}
-				}
+				skipped[l.Index] = struct{}{}
 			}
 			if l.Name != "" {
 				lost[l.Name]++

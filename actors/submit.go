@@ -41,6 +41,7 @@ func (e *Engine) begin(m *protocol.Metadata, records int) *trace {
 // conclude returns a request's first reply, and shows it to watchers.
 func (e *Engine) conclude(t *trace, barrier time.Duration) *protocol.Report {
 	report, took := t.answer()
+	e.outcomes.weigh(t)
 	e.outcomes.announce(t)
 	if e.config.Observer != nil {
 		e.config.Observer.Answered(report, barrier, took)
@@ -61,9 +62,11 @@ func (e *Engine) run(ctx context.Context, x *exchange) *protocol.Report {
 	timeout := cmp.Or(r.Timeout, protocol.DefaultTimeout)
 	if r.IdempotencyKey != "" && !r.DryRun {
 		var repeat *protocol.Report
+		deadline := time.Now().Add(timeout)
 		if x.claim, repeat = e.claimKey(ctx, r, timeout); repeat != nil {
 			return repeat
 		}
+		timeout = time.Until(deadline)
 	}
 
 	x.trace, x.roster = e.begin(&r.Metadata, len(r.Events)), e.roster.Load()
@@ -77,12 +80,14 @@ func (e *Engine) run(ctx context.Context, x *exchange) *protocol.Report {
 	x.reply = w.reply
 	e.send(x.trace.supervisor, submit{x})
 
-	if x.roster.hasTaps {
+	// A tap may be set to work after half time, behind a slow Join or a clone, so it comes again.
+	for n := 0; x.roster.hasTaps && n < 4; n++ {
 		timeout /= 2
 		if report := w.wait(ctx, timeout); report != nil {
 			return report
+		} else if ctx.Err() == nil {
+			e.send(x.trace.supervisor, halfTime{x})
 		}
-		e.send(x.trace.supervisor, halfTime{x})
 	}
 	if report := w.wait(ctx, timeout); report != nil {
 		return report

@@ -32,6 +32,7 @@ type trace struct {
 	moments   []moment
 	ignorers  []string // all that were asked; those with no Join ignored it
 	detail    *detail
+	weighed   int           // the bytes of its lists that the outcome log has counted
 	settled   chan struct{} // closed when no delivery is pending; nil until someone waits
 
 	firstShare   [1]shareTrace
@@ -101,6 +102,17 @@ func (t *trace) addProblems(problems ...protocol.Problem) {
 		d := t.details()
 		d.problems = append(d.problems, problems[:min(len(problems), protocol.MaxProblems-len(d.problems))]...)
 	}
+}
+
+// addLosses lists why records did not reach their destination. Skipped records make room for it,
+// since it decides the sender's status.
+func (t *trace) addLosses(problems ...protocol.Problem) {
+	if d := t.detail; d != nil {
+		if keep := protocol.MaxProblems - min(len(problems), protocol.MaxProblems/2); len(d.problems) > keep {
+			d.problems = d.problems[:keep:keep] // earlier reports share the array
+		}
+	}
+	t.addProblems(problems...)
 }
 
 func (t *trace) note(message messageKind, ingestor string) {
@@ -229,13 +241,15 @@ func (t *trace) settle(d *transports.Delivery, message messageKind) {
 	t.committed = true // a round of journaled records is sent only after a sync
 	t.noteLocked(message, s.name)
 	s.pending, s.written, s.refused, s.failed = false, d.Written > 0, d.Refused > 0, d.Err != nil
-	s.offsets, s.positions = d.Offsets, d.Positions
+	if s.offsets = d.Offsets; t.took == 0 {
+		s.positions = d.Positions
+	}
 	if d.Err != nil {
 		p := protocol.AsProblem(d.Err, protocol.CodeUnavailable)
 		p.Ingestor = s.name
-		t.addProblems(p)
+		t.addLosses(p)
 	} else if !s.tap {
-		t.addProblems(d.Problems...)
+		t.addLosses(d.Problems...)
 	}
 	t.wakeIfSettled()
 }
