@@ -106,6 +106,13 @@ func TestSizeLimitsAreExact(t *testing.T) {
 	s.dial("GET /healthz", "Cookie: "+strings.Repeat("x", 16<<10)).answer().is(431)
 }
 
+func TestMetadataTimesRecordsIsBounded(t *testing.T) {
+	s := newSite(t, Config{})
+	call := "POST /v1/ingest/s?meta.x=" + strings.Repeat("m", 4095)
+	s.do(call, strings.Repeat("1 ", 16384)).is(200)
+	s.do(call, strings.Repeat("1 ", 16385)).fails(413, "too_many_records", "16384 records")
+}
+
 func TestRefusalReachesASenderThatWritesFirst(t *testing.T) {
 	s := newSite(t, Config{})
 	w := s.dial("POST /v1/ingest/s", "Content-Length: 20000000")

@@ -52,6 +52,9 @@ func checkStream(stream string) *Refusal {
 	return nil
 }
 
+// maxRepeatedMeta bounds a request's metadata times its records, which its body's size does not.
+const maxRepeatedMeta = 64 << 20
+
 func (d *Door) check(caller *Caller, r *protocol.Request) *Refusal {
 	if refusal := checkStream(r.Stream); refusal != nil {
 		return refusal
@@ -65,6 +68,14 @@ func (d *Door) check(caller *Caller, r *protocol.Request) *Refusal {
 	}
 	if size > int(d.limits.MaxMeta) {
 		return refuse(codeMetadataTooLarge, "the key and free metadata are larger than %s together (limits.max_meta_bytes)", d.limits.MaxMeta)
+	}
+	size += len(r.Schema) + len(r.TimestampPath) // a dead letter has these too
+	for _, path := range r.KeyPaths {
+		size += len(path)
+	}
+	if size*len(r.Events) > maxRepeatedMeta {
+		return refuse(codeTooManyRecords, "the request's metadata is stored with each record, and would come to more than %s: send up to %d records at a time",
+			protocol.Size(maxRepeatedMeta), maxRepeatedMeta/size)
 	}
 	if caller.Can(CanAdmin) && caller.SeesAll() {
 		return nil
