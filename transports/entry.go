@@ -101,9 +101,12 @@ func (e *entry) encode(dst []byte) []byte {
 
 // decodeEntry reads an entry into a batch of its own.
 func decodeEntry(key, value []byte) (*entry, error) {
-	address, err := parseAddress(key)
-	if err != nil || len(key) < 8 {
+	if len(key) <= 8 {
 		return nil, wire.ErrMalformed
+	}
+	address, err := parseAddress(key[:len(key)-8])
+	if err != nil {
+		return nil, err
 	}
 	b := NewBatch(len(value))
 	b.Address, b.Bytes = address, append(b.Bytes, value...)

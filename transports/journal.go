@@ -24,6 +24,8 @@ const (
 	// Whatever the others hold, a queue has room for a little: stuck destinations must not send
 	// all the rest to disk. A paused queue is given no more than this.
 	queueReserve = 64 << 10
+	// maxCommit keeps a group of commits well within what the store can write at once.
+	maxCommit = 1 << 30
 	// maxQueues bounds the destinations that are busy at once.
 	maxQueues = 10_000
 )
@@ -111,11 +113,18 @@ func (j *Journal) Start(delivered func(Delivery)) {
 // Submit takes a commit whole, without waiting for I/O, or returns the problem for which it took
 // none of it.
 func (j *Journal) Submit(c *Commit) error {
-	tickets := c.first[:0]
+	tickets, size := c.first[:0], int64(0)
 	for _, b := range c.Batches {
 		count := len(b.Records)
 		e := &entry{batch: b, tally: tally{int64(count), b.size()}, memory: b.memory(), left: count}
-		tickets = append(tickets, ticket{entry: e})
+		tickets, size = append(tickets, ticket{entry: e}), size+e.tally.bytes
+	}
+	for i := range c.Letters {
+		size += int64(len(c.Letters[i].Dump))
+	}
+	if size > maxCommit {
+		return protocol.Problemf(protocol.CodeJournalFull, "the request would take %s in the journal, and the most is %s: send fewer records at a time",
+			protocol.Size(size), protocol.Size(maxCommit))
 	}
 
 	j.mu.Lock()

@@ -49,7 +49,7 @@ func readExtent(dir string, o Options) (_ extent, err error) {
 	if _, err := o.FS.Stat(dir); errors.Is(err, os.ErrNotExist) {
 		return extent{}, nil
 	}
-	db, err := openToRead(dir, o)
+	db, err := pebble.Open(dir, readOnlyOptions(o))
 	if errors.Is(err, pebble.ErrDBDoesNotExist) {
 		return extent{}, nil
 	} else if err != nil {
@@ -67,10 +67,10 @@ func readExtent(dir string, o Options) (_ extent, err error) {
 	return extent{decodeMark(newest), decodeSum(count)}, err
 }
 
-func openToRead(dir string, o Options) (*pebble.DB, error) {
+func readOnlyOptions(o Options) *pebble.Options {
 	options := pebbleOptions(o)
 	options.ReadOnly, options.EventListener.DataCorruption = true, func(pebble.DataCorruptionInfo) {}
-	return pebble.Open(dir, options)
+	return options
 }
 
 // checkFormat passes a database of this format, and one so new that it has none yet.

@@ -4,16 +4,11 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"math/big"
 	"strings"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
-	"github.com/cockroachdb/pebble/v2/batchrepr"
-	"github.com/cockroachdb/pebble/v2/record"
-	"github.com/cockroachdb/pebble/v2/vfs"
-	"github.com/cockroachdb/pebble/v2/wal"
 )
 
 // Repair rebuilds the store in dir from all of it that can still be read, and returns a line for
@@ -48,7 +43,7 @@ func Repair(dir string, options Options) (losses []string, err error) {
 	if err := w.file.Close(); err != nil {
 		return nil, err
 	}
-	losses, err = copyMendingLogs(fs, current, scratch)
+	losses, err = copyMending(current, scratch, options)
 	if err != nil {
 		return nil, err
 	}
@@ -57,7 +52,7 @@ func Repair(dir string, options Options) (losses []string, err error) {
 		return nil, err
 	}
 	losses = append(losses, unreadable...)
-	if len(losses) == 0 {
+	if len(losses) == 0 { // or else the gap is among them
 		losses = kept.gap()
 	}
 	losses = append(losses, kept.shortOf(w.seen)...)
@@ -74,101 +69,11 @@ func Repair(dir string, options Options) (losses []string, err error) {
 	return losses, errors.Join(fs.Remove(fs.PathJoin(dir, witnessFile)), syncDir(fs, dir))
 }
 
-// copyMendingLogs copies a database, leaving the unreadable parts out of its logs.
-func copyMendingLogs(fs vfs.FS, from, to string) (losses []string, err error) {
-	names, err := fs.List(from)
-	if err != nil {
-		return nil, err
-	}
-	if err := fs.MkdirAll(to, 0o700); err != nil {
-		return nil, err
-	}
-	for _, name := range names {
-		source, target := fs.PathJoin(from, name), fs.PathJoin(to, name)
-		if number, _, ok := wal.ParseLogFilename(name); ok {
-			var lost []string
-			lost, err = mendLog(fs, source, target, number)
-			losses = append(losses, lost...)
-		} else if strings.HasSuffix(name, ".sst") {
-			err = vfs.LinkOrCopy(fs, source, target)
-		} else {
-			err = vfs.Copy(fs, source, target)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	return losses, nil
-}
-
-// mendLog copies a log's intact batches. After a fault it starts again at the next block, which
-// is where the format lets a reader find its footing.
-func mendLog(fs vfs.FS, source, target string, number wal.NumWAL) (losses []string, err error) {
-	const blockSize = 32 << 10
-	in, err := fs.Open(source)
-	if err != nil {
-		return nil, err
-	}
-	data, err := io.ReadAll(in)
-	if err := errors.Join(err, in.Close()); err != nil {
-		return nil, err
-	}
-	out, err := fs.Create(target, vfs.WriteCategoryUnspecified)
-	if err != nil {
-		return nil, err
-	}
-	writer := record.NewWriter(out)
-	var last mark
-	for start := int64(0); start < int64(len(data)) && err == nil; {
-		reader := readLog(record.NewReader, data[start:], number)
-		var offset int64
-		for err == nil {
-			offset = max(offset, reader.Offset())
-			batch, unreadable := nextBatch(reader)
-			if unreadable != nil {
-				break
-			}
-			if m := markOf(batch); m.group > 0 {
-				if (last.group > 0 || start > 0) && m.group > last.group+1 {
-					losses = append(losses, mark{m.group - 1, m.at}.lossSince(last))
-				}
-				last = m
-			}
-			_, err = writer.WriteRecord(batch)
-		}
-		start += (offset/blockSize + 1) * blockSize
-	}
-	return losses, errors.Join(err, writer.Close(), out.Close())
-}
-
-// readLog calls a constructor whose type for a log's number is internal to Pebble.
-func readLog[N ~uint64](open func(io.Reader, N) *record.Reader, data []byte, number wal.NumWAL) *record.Reader {
-	return open(bytes.NewReader(data), N(number))
-}
-
-func nextBatch(reader *record.Reader) ([]byte, error) {
-	r, err := reader.Next()
-	if err != nil {
-		return nil, err
-	}
-	return io.ReadAll(r)
-}
-
-func markOf(batch []byte) mark {
-	for r := batchrepr.Read(batch); ; {
-		_, key, value, ok, _ := r.Next()
-		if !ok {
-			return mark{}
-		}
-		if bytes.Equal(key, markKey) {
-			return decodeMark(value)
-		}
-	}
-}
-
 // copyReadable copies every key that can be read into a new database.
 func copyReadable(from, to string, options Options) (kept extent, losses []string, err error) {
-	source, err := openToRead(from, options)
+	mended := readOnlyOptions(options)
+	mended.DisableConsistencyCheck = true // a table that was replaced has another size
+	source, err := pebble.Open(from, mended)
 	if err != nil {
 		return kept, nil, fmt.Errorf("the store's list of files is beyond repair; restore the data directory from a copy: %w", err)
 	}
@@ -186,7 +91,7 @@ func copyReadable(from, to string, options Options) (kept extent, losses []strin
 	}()
 
 	var last []byte
-	for start := []byte{}; start != nil; {
+	for start := []byte{0}; start != nil; {
 		it, err := source.NewIter(nil)
 		if err != nil {
 			return kept, nil, err
@@ -238,11 +143,12 @@ func pastDamage(db *pebble.DB, from []byte) (place, key []byte) {
 		place, key = at, first
 		return true
 	}
-	high := new(big.Int)
-	for step := big.NewInt(1); !readable(high.Add(low, step)); step.Lsh(step, 1) {
+	// Each failed seek is slow, so the search is no finer than eight bytes past the end of the key.
+	high, finest := new(big.Int), new(big.Int).Lsh(big.NewInt(1), uint(8*max(0, width-len(bytes.TrimRight(from, "\x00"))-8)))
+	for step := new(big.Int).Set(finest); !readable(high.Add(low, step)); step.Lsh(step, 4) {
 		low.Set(high)
 	}
-	for range 64 {
+	for i := 0; i < 64 && new(big.Int).Sub(high, low).Cmp(finest) > 0; i++ {
 		if middle := new(big.Int).Add(low, high); readable(middle.Rsh(middle, 1)) {
 			high = middle
 		} else {

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"golang.org/x/time/rate"
 )
@@ -165,6 +166,7 @@ func pebbleOptions(o Options) *pebble.Options {
 		FS:                          o.FS,
 		Logger:                      pebbleLogger{o},
 		FormatMajorVersion:          pebble.FormatValueSeparation,
+		CacheSize:                   48 << 20, // the memtables are counted against it
 		MemTableSize:                16 << 20,
 		MemTableStopWritesThreshold: 4,
 		L0CompactionThreshold:       8,
@@ -184,6 +186,8 @@ func pebbleOptions(o Options) *pebble.Options {
 		},
 	}
 	p.TargetFileSizes[0] = 16 << 20
+	// Most lookups of an idempotency key or a session find nothing. Deeper levels inherit this.
+	p.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
 	// Most values are deleted soon after they are written, so compressing them is wasted work.
 	p.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
 	return p

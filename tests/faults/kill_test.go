@@ -1,0 +1,90 @@
+package faults
+
+import (
+	"net/http"
+	"os/exec"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"headgate/protocol"
+	"headgate/tests/rig"
+)
+
+var killMix = mix{acks: allAcks, most: 40, pad: 50, crashes: true}
+
+// killOften kills a server under load, sometimes again while it resends what the last kill left.
+func killOften(t *testing.T, s *server, kills int, ledgers ...*ledger) {
+	stop, random := load(t, s.post, 6, ledgers...), newRandom()
+	for range kills {
+		if random.IntN(5) > 0 {
+			ledgers[random.IntN(len(ledgers))].advance(t, 1+random.IntN(150))
+		}
+		s.Restart()
+	}
+	for _, l := range ledgers {
+		l.advance(t, 50)
+		require.Positive(t, l.Counts().Unknown)
+		require.Positive(t, l.repeats.Load())
+	}
+	stop()
+	s.finish(t)
+	t.Logf("%d kills", kills)
+}
+
+func TestKillsWithLocalStreams(t *testing.T) {
+	t.Parallel()
+	s := serve(t, "", "a", "b")
+	ledgers := []*ledger{newLedger("a", killMix), newLedger("b", killMix)}
+	killOften(t, s, size(8, 200), ledgers...)
+	s.Start()
+	for _, l := range ledgers {
+		l.verify(t, s.stored(t, l.stream))
+	}
+}
+
+func killsWithKafka(t *testing.T, cluster *rig.Cluster) {
+	ledgers := []*ledger{newLedger("killed-a", killMix), newLedger("killed-b", killMix)}
+	cluster.CreateTopic(t, "killed-a", 6)
+	cluster.CreateTopic(t, "killed-b", 1)
+	killOften(t, serve(t, kafkaAt(cluster.Brokers(), "kills"), "killed-a", "killed-b"), size(8, 200), ledgers...)
+	for _, l := range ledgers {
+		l.verify(t, inTopic(t, cluster, l.stream))
+	}
+}
+
+func TestConcurrentRepeatsWriteOnce(t *testing.T) {
+	t.Parallel()
+	s, l := serve(t, "", "a"), newLedger("a", mix{})
+	for i, ack := range []protocol.Ack{protocol.Replicated, protocol.Persisted, protocol.NoAck} {
+		p := l.pack(ack, "x", "x", "x")
+		p.idempotency = ack.String()
+		statuses := make([]int, 16)
+		var senders sync.WaitGroup
+		for n := range statuses {
+			senders.Go(func() {
+				r, _ := s.deliver(t.Context(), p, "")
+				statuses[n] = r.status
+			})
+		}
+		senders.Wait()
+		require.Subset(t, []int{http.StatusOK, http.StatusAccepted}, statuses, "round %d", i)
+		p.batch.Ack()
+	}
+	s.awaitDrained(t, "a")
+	l.verify(t, s.stored(t, "a"))
+}
+
+func TestSecondServerIsRefused(t *testing.T) {
+	t.Parallel()
+	s, l := serve(t, "", "a"), newLedger("a", mix{})
+	for _, args := range [][]string{{"serve", "--listen", "127.0.0.1:0"}, {"repair"}} {
+		output, err := exec.CommandContext(t.Context(), rig.Binary(t), append(args, "--data-dir", s.DataDir)...).CombinedOutput()
+		require.Error(t, err)
+		require.Contains(t, string(output), "is in use by another server")
+	}
+	require.True(t, l.send(t.Context(), s.post, l.pack(protocol.Persisted, "x")))
+	s.awaitDrained(t, "a")
+	l.verify(t, s.stored(t, "a"))
+}
