@@ -125,10 +125,20 @@ func (s *Server) startEngine(b blueprint, data *store.Store, all map[string]prot
 
 func (s *Server) listen(b blueprint, all map[string]protocol.Transport, counts *metrics.Metrics) error {
 	config := b.config
+	listener, err := net.Listen("tcp", config.Listen)
+	if err != nil {
+		return fmt.Errorf("cannot listen on %s; choose another address with --listen: %w", config.Listen, err)
+	}
+	s.listener = listener
+	s.onClose(func() error { _ = listener.Close(); return nil }) // closed already, if it has served
+	others, err := s.joinPeers(b)
+	if err != nil {
+		return err
+	}
 	door, err := api.New(api.Config{
 		Engine: s.engine, Gateways: s.gateways, Schemas: s.registry, Tokens: config.Tokens, Defaults: config.Defaults,
 		Limits: config.Limits, NoAuth: config.NoAuth, Node: config.Node, Version: s.options.Version, Logger: s.log,
-		TurnedAway: counts.Refused,
+		TurnedAway: counts.Refused, Peers: others, Keys: s.engine,
 	})
 	if err != nil {
 		return err
@@ -150,9 +160,6 @@ func (s *Server) listen(b blueprint, all map[string]protocol.Transport, counts *
 	s.http.Protocols.SetHTTP1(true)
 	s.http.Protocols.SetHTTP2(true)
 	s.http.Protocols.SetUnencryptedHTTP2(true)
-	if s.listener, err = net.Listen("tcp", config.Listen); err != nil {
-		return fmt.Errorf("cannot listen on %s; choose another address with --listen: %w", config.Listen, err)
-	}
 	s.url = "http://" + s.listener.Addr().String()
 	if s.http.TLSConfig != nil {
 		s.url = "https://" + s.listener.Addr().String()

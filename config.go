@@ -22,9 +22,12 @@ type Config struct {
 	DataDir string    `json:"data_dir"`
 
 	// Node names this server among its Peers, which are URLs or one DNS name.
-	Node      string   `json:"node"`
-	Peers     []string `json:"peers"`
-	PeerToken string   `json:"peer_token"`
+	Node      string          `json:"node"`
+	Peers     []string        `json:"peers"`
+	PeerToken string          `json:"peer_token"`
+	PeerTLS   *tlsconf.Client `json:"peer_tls"`
+	// PeerGrace is how long a peer may be out of reach before others take its idempotency keys.
+	PeerGrace protocol.Duration `json:"peer_grace"`
 
 	Tokens []api.Token `json:"tokens"`
 	// NoAuth lets a server without tokens listen beyond loopback.
@@ -141,6 +144,7 @@ func DefaultConfig() *Config {
 		Listen:          "127.0.0.1:8080",
 		DataDir:         "data",
 		Node:            host,
+		PeerGrace:       protocol.Duration(5 * time.Second),
 		Catalog:         CatalogConfig{Topic: "_headgate_catalog"},
 		Journal:         JournalConfig{MaxBytes: 10 << 30, MinFreeBytes: 256 << 20},
 		Local:           LocalConfig{Retention: protocol.Duration(168 * time.Hour), MaxBytes: 10 << 30},

@@ -21,6 +21,8 @@ type call struct {
 	door   *Door
 	gin    *gin.Context
 	caller *Caller
+	// fromPeer is set when another node makes the call on the caller's behalf.
+	fromPeer bool
 
 	query  url.Values
 	known  []string

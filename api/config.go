@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"headgate/api/peers"
 	"headgate/protocol"
 )
 
@@ -17,6 +18,9 @@ type Config struct {
 	Engine   Engine
 	Gateways Gateways // nil for none
 	Schemas  protocol.Schemas
+	// Peers, if set, makes the door answer for the other nodes too. It needs Keys.
+	Peers    *peers.Set
+	Keys     Keys
 	Tokens   []Token
 	Defaults Defaults
 	Limits   Limits

@@ -30,18 +30,23 @@ func deadLetterFilter(c *call) (filter protocol.DeadLetterFilter, definite bool)
 
 func (d *Door) listDeadLetters(c *call) error {
 	filter, _ := deadLetterFilter(c)
-	left := c.number("limit", math.MaxInt64)
+	left, all := c.number("limit", math.MaxInt64), c.spansNodes()
 	if err := c.check(CanRead, filter.Stream); err != nil {
 		return err
 	}
 	return d.serveFeed(c.gin, ndjsonType, func(ctx context.Context, f *feed) error {
-		return d.engine.DeadLetters(filter, func(dump []byte) error {
+		here := func(visit func([]byte) error) error { return d.engine.DeadLetters(filter, visit) }
+		visit := func(dump []byte) error {
 			if left--; left < 0 {
 				return errEnough
 			}
 			f.pending = append(append(f.pending, dump...), '\n')
 			return cmp.Or(ctx.Err(), f.spill())
-		})
+		}
+		if all {
+			return mergeLetters(ctx, c, here, visit)
+		}
+		return here(visit)
 	})
 }
 
@@ -55,7 +60,7 @@ func (d *Door) dropDeadLetters(c *call) error { return changeDeadLetters(c, d.en
 
 func changeDeadLetters(c *call, change func(protocol.DeadLetterFilter, bool) (protocol.DeadLetterResult, error)) error {
 	filter, definite := deadLetterFilter(c)
-	dryRun := c.flag("dry_run")
+	dryRun, all := c.flag("dry_run"), c.spansNodes()
 	if !c.caller.Can(CanAdmin) || filter.Stream != "" { // otherwise filter.Allow keeps it in bounds
 		if refusal := c.caller.May(CanAdmin, filter.Stream); refusal != nil {
 			return refusal
@@ -71,5 +76,21 @@ func changeDeadLetters(c *call, change func(protocol.DeadLetterFilter, bool) (pr
 	if err != nil {
 		return err
 	}
+	if all {
+		answers := askPeersUntil[protocol.DeadLetterResult](c.gin.Request.Context(), c)
+		for _, answer := range answers {
+			add(&result, answer.Value)
+		}
+		result.Unanswered = unanswered(answers)
+	}
 	return c.reply(result)
+}
+
+func add(sum *protocol.DeadLetterResult, r protocol.DeadLetterResult) {
+	sum.Matched += r.Matched
+	sum.Replayed += r.Replayed
+	sum.Dropped += r.Dropped
+	sum.Failed += r.Failed
+	sum.Errors = append(sum.Errors, r.Errors...)
+	sum.Errors = sum.Errors[:min(len(sum.Errors), protocol.MaxProblems)]
 }

@@ -51,6 +51,14 @@ type Engine interface {
 	Drain()
 }
 
+// Keys is the engine's memory of idempotency keys, which other nodes ask about.
+type Keys interface {
+	// Holds reports whether a request with this [protocol.Request.KeyID] is remembered or under way.
+	Holds(key protocol.ID) (bool, error)
+	// Repeat answers a request whose key has been seen, even while draining, or returns nil.
+	Repeat(ctx context.Context, request *protocol.Request) *protocol.Report
+}
+
 // Gateways controls the server's gateways.
 type Gateways interface {
 	Statuses() []protocol.GatewayStatus

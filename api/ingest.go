@@ -56,6 +56,7 @@ func (d *Door) send(c *gin.Context, dryRun bool) {
 // writeReport has a deadline because a preview can be as large as its request.
 func (d *Door) writeReport(c *gin.Context, report *protocol.Report) {
 	d.limitWrite(c.Writer)
+	setUnanswered(c, report.Unanswered)
 	writeJSON(c, Status(report), report)
 }
 

@@ -5,7 +5,8 @@ info:
   description: >-
     Takes JSON, checks it against Avro schemas, writes it to Kafka or another store, and says what
     became of each request. Every header of a send is also a query parameter. Free metadata is sent
-    as Headgate-Meta-NAME headers or meta.NAME parameters.
+    as Headgate-Meta-NAME headers or meta.NAME parameters. With peers, a call that has the parameter
+    local covers all nodes without it, and the header Headgate-Unanswered names any that did not answer.
 security: [{bearer: []}, {basic: []}, {query: []}, {}]
 tags: [{name: sending}, {name: watching}, {name: dead letters}, {name: ingestors}, {name: operating}]
 paths:
@@ -79,6 +80,7 @@ paths:
         - &streamPattern {name: stream, in: query, description: "A name, or a pattern with * and ?", schema: {type: string}}
         - &outcomes {name: outcome, in: query, description: Outcomes joined by commas, schema: {type: string}}
         - {name: limit, in: query, description: Up to 10000 are given, schema: {type: integer, minimum: 0, default: 100}}
+        - &local {name: local, in: query, description: "Cover only the node that is called, and not its peers", schema: {type: boolean}}
       responses:
         "200": {description: The requests, content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Report"}}}}}
         default: &error {$ref: "#/components/responses/Error"}
@@ -90,6 +92,7 @@ paths:
       parameters:
         - {name: id, in: path, required: true, schema: {type: string, format: uuid}}
         - {name: wait, in: query, description: How long to wait for pending deliveries, schema: *duration}
+        - *local
       responses:
         "200": {description: The request, content: {application/json: {schema: {$ref: "#/components/schemas/Report"}}}}
         default: *error
@@ -98,10 +101,12 @@ paths:
       tags: [watching]
       operationId: watch
       summary: Requests as they are answered and delivered
-      parameters: [*streamPattern, *outcomes]
+      parameters: [*streamPattern, *outcomes, *local]
       responses:
         "200":
-          description: Server-sent events. An unnamed one is a Report; one named missed counts the requests that the reader was too slow for.
+          description: >-
+            Server-sent events. An unnamed one is a Report; one named missed counts the requests that the reader
+            was too slow for; one named unanswered lists the nodes that are not heard, whenever they change.
           content: {text/event-stream: {schema: {type: string}}}
         default: *error
   /v1/streams:
@@ -139,6 +144,7 @@ paths:
       - {name: ingestor, in: query, schema: {type: string}}
       - {name: since, in: query, description: An RFC 3339 time or an age such as 2h, schema: {type: string}}
       - {name: all, in: query, description: Lets a change go ahead with no other filter, schema: {type: boolean}}
+      - *local
     get:
       tags: [dead letters]
       operationId: listDeadLetters
@@ -197,7 +203,8 @@ paths:
     get:
       tags: [operating]
       operationId: status
-      summary: This node's readiness, destinations and gateways
+      summary: This node's readiness, and the destinations and gateways of all nodes
+      parameters: [*local]
       responses:
         "200": {description: The node, content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}}
         default: *error
@@ -206,6 +213,7 @@ paths:
       tags: [operating]
       operationId: listDestinations
       summary: Each destination's backlog and last error
+      parameters: [*local]
       responses:
         "200": {description: The destinations, content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Destination"}}}}}
         default: *error
@@ -214,6 +222,7 @@ paths:
       tags: [operating]
       operationId: listGateways
       summary: Each gateway's state, version and lag
+      parameters: [*local]
       responses:
         "200": {description: The gateways, content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Gateway"}}}}}
         default: *error
@@ -221,18 +230,18 @@ paths:
     post:
       tags: [operating]
       operationId: pauseGateway
-      summary: Stop a gateway from pulling
-      parameters: [*name]
+      summary: Stop a gateway from pulling, wherever it runs
+      parameters: [*name, *local]
       responses: &gateway
         "200": {description: The gateway, content: {application/json: {schema: {$ref: "#/components/schemas/Gateway"}}}}
         default: *error
   /v1/gateways/{name}/resume:
-    post: {tags: [operating], operationId: resumeGateway, summary: Let a paused gateway go on, parameters: [*name], responses: *gateway}
+    post: {tags: [operating], operationId: resumeGateway, summary: Let a paused gateway go on, parameters: [*name, *local], responses: *gateway}
   /v1/drain:
     post:
       tags: [operating]
       operationId: drain
-      summary: Take nothing new, and exit when the journal is empty
+      summary: Make this node take nothing new, and exit when the journal is empty
       responses:
         "202": {description: Draining, content: &state {application/json: {schema: {type: object, required: [status], properties: {status: {type: string}}}}}}
         default: *error
@@ -306,6 +315,7 @@ components:
         filtered: {type: integer, description: Records left out on purpose}
         dropped_fields: &strings {type: array, items: {type: string}}
         preview: {type: array, items: {$ref: "#/components/schemas/Previewed"}}
+        unanswered: &unanswered {type: array, items: {type: string}, description: The nodes that did not answer}
         at: &time {type: string, format: date-time}
         duration_ms: {type: number}
         node: {type: string}
@@ -365,6 +375,7 @@ components:
         dropped: {type: integer}
         failed: {type: integer, description: Replayed in vain and kept}
         dry_run: {type: boolean}
+        unanswered: *unanswered
         errors: *problems
     Ingestor:
       type: object
@@ -415,7 +426,17 @@ components:
         lag: {type: integer, format: int64, description: "In the source's own unit, or -1 if it cannot tell"}
         events: *long
         dead_letters: *long
+        unanswered: *unanswered
         last_error: {type: string}
+    Node:
+      type: object
+      required: [node, ready]
+      properties:
+        node: {type: string}
+        version: {type: string}
+        started_at: *time
+        ready: {type: boolean}
+        cause: {$ref: "#/components/schemas/Problem"}
     Status:
       type: object
       required: [node, version, ready, destinations, gateways]
@@ -425,5 +446,7 @@ components:
         started_at: *time
         ready: {type: boolean}
         cause: {$ref: "#/components/schemas/Problem"}
+        nodes: {type: array, items: {$ref: "#/components/schemas/Node"}, description: Only with peers}
+        unanswered: *unanswered
         destinations: {type: array, items: {$ref: "#/components/schemas/Destination"}}
         gateways: {type: array, items: {$ref: "#/components/schemas/Gateway"}}

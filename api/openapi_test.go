@@ -124,8 +124,8 @@ func TestDocumentListsEveryField(t *testing.T) {
 		{"IngestorReport", protocol.IngestorReport{}}, {"Range", protocol.Range{}}, {"SchemaRef", protocol.SchemaRef{}},
 		{"Moment", protocol.Moment{}}, {"Previewed", protocol.Previewed{}}, {"Stream", protocol.StreamInfo{}},
 		{"Record", client.Record{}}, {"DeadLetterResult", protocol.DeadLetterResult{}}, {"Ingestor", ingestor{}},
-		{"Match", protocol.Match{}}, {"Destination", protocol.DestinationStatus{}}, {"Gateway", protocol.GatewayStatus{}},
-		{"Status", nodeStatus{}}, {"Status", client.Status{}},
+		{"Match", protocol.Match{}}, {"Destination", protocol.DestinationStatus{}}, {"Gateway", controlled{}},
+		{"Node", protocol.NodeStatus{}}, {"Status", nodeStatus{}}, {"Status", client.Status{}},
 	} {
 		var names []string
 		for _, field := range reflect.VisibleFields(reflect.TypeOf(c.value)) {

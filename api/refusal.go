@@ -32,6 +32,7 @@ const (
 	codeTooManyRecords      = "too_many_records"
 	codeUnsupportedEncoding = "unsupported_encoding"
 	codeRateLimited         = "rate_limited"
+	codeUnanswered          = "unanswered"
 )
 
 // statusOfCode returns the status of a call that failed for one cause.

@@ -34,7 +34,7 @@ func writeText(c *gin.Context, status int, text []byte) {
 // appendReport appends what encoding/json would, without its reflection, for the usual reply: one
 // ingestor, no errors and no names that need escaping. For any other it returns false.
 func appendReport(dst []byte, r *protocol.Report) ([]byte, bool) {
-	if len(r.Ingestors) != 1 || len(r.Errors)+len(r.DroppedFields)+len(r.Preview)+len(r.Timeline) > 0 ||
+	if len(r.Ingestors) != 1 || len(r.Errors)+len(r.DroppedFields)+len(r.Preview)+len(r.Timeline)+len(r.Unanswered) > 0 ||
 		r.ID.IsZero() || r.Stream == "" || r.Repeat || r.Skipped != 0 || !r.At.IsZero() || r.Millis != 0 || r.Node != "" {
 		return dst, false
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"headgate/api/peers"
 	"headgate/protocol"
 )
 
@@ -37,15 +38,20 @@ func requestFilter(c *call) func(*protocol.Report) bool {
 }
 
 func (d *Door) listRequests(c *call) error {
-	keep, limit := requestFilter(c), min(c.number("limit", defaultRecent), maxRecent)
+	keep, limit, all := requestFilter(c), int(min(c.number("limit", defaultRecent), maxRecent)), c.spansNodes()
 	if err := c.check(CanRead, ""); err != nil {
 		return err
 	}
-	return c.reply(append([]*protocol.Report{}, d.engine.Recent(int(limit), keep)...))
+	reports := append([]*protocol.Report{}, d.engine.Recent(limit, keep)...)
+	if all {
+		reports = withPeers(c, reports)
+		slices.SortStableFunc(reports, func(a, b *protocol.Report) int { return b.At.Compare(a.At) })
+	}
+	return c.reply(reports[:min(limit, len(reports))])
 }
 
 func (d *Door) getRequest(c *call) error {
-	wait := c.duration("wait", time.Duration(d.limits.MaxTimeout))
+	wait, all := c.duration("wait", time.Duration(d.limits.MaxTimeout)), c.spansNodes()
 	if err := c.checkParameters(); err != nil {
 		return err
 	}
@@ -53,42 +59,89 @@ func (d *Door) getRequest(c *call) error {
 	if text := c.gin.Param("id"); id.UnmarshalText([]byte(text)) != nil {
 		return refuse(protocol.CodeNotFound, "%.64q is not a request's id, which is a UUID", text)
 	}
+	report, err := d.findRequest(c, id, wait)
+	if err != nil && all && isNotFound(err) {
+		report, err = d.findOnPeers(c, id, wait, err)
+	}
+	if err != nil {
+		return err
+	}
+	return c.reply(report)
+}
+
+// findOnPeers returns the first report that another node gives.
+func (d *Door) findOnPeers(c *call, id protocol.ID, wait time.Duration, missing error) (*protocol.Report, error) {
+	if wait > 0 {
+		release, err := d.holdReader()
+		if err != nil {
+			return nil, err
+		}
+		defer release()
+	}
+	ctx, cancel := d.Context(c.gin)
+	defer cancel()
+	defer time.AfterFunc(wait+peerPatience, cancel).Stop()
+	answers := peers.Ask(d.config.Peers, func(p *peers.Peer) (*protocol.Report, error) {
+		report, err := relayJSON[*protocol.Report](ctx, c, p)
+		if err == nil {
+			cancel()
+		}
+		return report, err
+	})
+	for _, answer := range answers {
+		if answer.Err == nil {
+			return answer.Value, nil
+		}
+	}
+	silent := unanswered(answers)
+	setUnanswered(c.gin, silent)
+	return nil, notAnywhere(missing, silent, "the request "+id.String())
+}
+
+func (d *Door) findRequest(c *call, id protocol.ID, wait time.Duration) (*protocol.Report, error) {
 	ctx, cancel := d.Context(c.gin)
 	defer cancel()
 	report, err := d.engine.Request(c.gin.Request.Context(), id, 0)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if report.Principal != c.caller.Name() && (!c.caller.Can(CanRead) || !c.caller.Sees(report.Stream)) {
-		return refuse(protocol.CodeNotFound, "the token %q can see no request %s", c.caller.Name(), id)
+		return nil, refuse(protocol.CodeNotFound, "the token %q can see no request %s", c.caller.Name(), id)
 	}
 	if wait > 0 && report.Pending() {
 		release, err := d.holdReader()
 		if err != nil {
-			return err
+			return nil, err
 		}
 		defer release()
 		later, err := d.engine.Request(ctx, id, wait)
 		if err == nil {
 			report = later
 		} else if ctx.Err() == nil {
-			return err
+			return nil, err
 		}
 	}
-	return c.reply(report)
+	return report, nil
 }
 
 // watch sends each report as a server-sent event with no name, which is what EventSource's
 // onmessage hears.
 func (d *Door) watch(c *call) error {
-	keep := requestFilter(c)
+	keep, all := requestFilter(c), c.spansNodes()
 	if err := c.check(CanRead, ""); err != nil {
 		return err
 	}
 	return d.serveFeed(c.gin, "text/event-stream", func(ctx context.Context, f *feed) error {
-		defer f.beat(time.Duration(d.limits.WriteTimeout)/2, []byte(": alive\n\n"))()
 		f.pending = append(f.pending, ": watching\n\n"...)
+		startPeers := func() {}
+		if all {
+			var stop func()
+			startPeers, stop = watchPeers(ctx, c, f)
+			defer stop()
+		}
+		defer f.beat(time.Duration(d.limits.WriteTimeout)/2, []byte(": alive\n\n"))()
 		err := d.engine.Watch(ctx, func(reports []*protocol.Report, missed int) error {
+			defer startPeers()
 			if missed > 0 {
 				f.pending = fmt.Appendf(f.pending, "event: missed\ndata: {\"missed\":%d}\n\n", missed)
 			}

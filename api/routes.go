@@ -19,26 +19,19 @@ func (d *Door) mount() {
 		r.Handle(method, "/v1/validate/:stream", d.validate)
 	}
 
-	r.GET("/v1/requests", d.handle(d.listRequests))
-	r.GET("/v1/requests/:id", d.handle(d.getRequest))
-	r.GET("/v1/watch", d.handle(d.watch))
+	d.mountShared(r, d.handle)
+	if d.config.Peers != nil {
+		d.mountPeers()
+	}
+
 	r.GET("/v1/streams", d.handle(d.listStreams))
 	r.GET("/v1/streams/:stream/records", d.handle(d.readRecords))
-
-	r.GET("/v1/dead-letters", d.handle(d.listDeadLetters))
-	r.POST("/v1/dead-letters/replay", d.handle(d.replayDeadLetters))
-	r.DELETE("/v1/dead-letters", d.handle(d.dropDeadLetters))
 
 	r.GET("/v1/ingestors", d.handle(d.listIngestors))
 	r.GET("/v1/ingestors/:name", d.handle(d.getIngestor))
 	r.PUT("/v1/ingestors/:name", d.handle(d.putIngestor))
 	r.DELETE("/v1/ingestors/:name", d.handle(d.deleteIngestor))
 
-	r.GET("/v1/status", d.handle(d.status))
-	r.GET("/v1/transports", d.handle(d.listTransports))
-	r.GET("/v1/gateways", d.handle(d.listGateways))
-	r.POST("/v1/gateways/:name/pause", d.handle(d.controlGateway(Gateways.Pause)))
-	r.POST("/v1/gateways/:name/resume", d.handle(d.controlGateway(Gateways.Resume)))
 	r.POST("/v1/drain", d.handle(d.drain))
 
 	// These tell nothing of any stream, and probes have no token.
@@ -47,6 +40,23 @@ func (d *Door) mount() {
 		r.Handle(method, "/readyz", d.ready)
 	}
 	r.GET("/openapi.json", describe)
+}
+
+// mountShared adds the routes that cover all nodes.
+func (d *Door) mountShared(r gin.IRouter, handle func(func(*call) error) gin.HandlerFunc) {
+	r.GET("/v1/requests", handle(d.listRequests))
+	r.GET("/v1/requests/:id", handle(d.getRequest))
+	r.GET("/v1/watch", handle(d.watch))
+
+	r.GET("/v1/dead-letters", handle(d.listDeadLetters))
+	r.POST("/v1/dead-letters/replay", handle(d.replayDeadLetters))
+	r.DELETE("/v1/dead-letters", handle(d.dropDeadLetters))
+
+	r.GET("/v1/status", handle(d.status))
+	r.GET("/v1/transports", handle(d.listTransports))
+	r.GET("/v1/gateways", handle(d.listGateways))
+	r.POST("/v1/gateways/:name/pause", handle(d.controlGateway(Gateways.Pause)))
+	r.POST("/v1/gateways/:name/resume", handle(d.controlGateway(Gateways.Resume)))
 }
 
 // handle authenticates a call, and answers for a handler that returns an error.

@@ -2,10 +2,13 @@ package api
 
 import (
 	"net/http"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/gin-gonic/gin"
 
+	"headgate/api/peers"
 	"headgate/protocol"
 )
 
@@ -16,11 +19,43 @@ type nodeStatus struct {
 	Started      time.Time                    `json:"started_at"`
 	Ready        bool                         `json:"ready"`
 	Cause        *protocol.Problem            `json:"cause,omitempty"`
+	Nodes        []protocol.NodeStatus        `json:"nodes,omitempty"`
+	Unanswered   []string                     `json:"unanswered,omitempty"`
 	Destinations []protocol.DestinationStatus `json:"destinations"`
 	Gateways     []protocol.GatewayStatus     `json:"gateways"`
 }
 
+func (s *nodeStatus) summary() protocol.NodeStatus {
+	return protocol.NodeStatus{Node: s.Node, Version: s.Version, Started: s.Started, Ready: s.Ready, Cause: s.Cause}
+}
+
+func (s *nodeStatus) addPeers(answers []peers.Answer[nodeStatus]) {
+	s.Nodes, s.Unanswered = []protocol.NodeStatus{s.summary()}, unanswered(answers)
+	for _, answer := range answers {
+		other := answer.Value
+		if answer.Err != nil {
+			other = nodeStatus{Node: answer.Node, Cause: protocol.Problemf(codeUnanswered, "%v", answer.Err)}
+		}
+		s.Nodes = append(s.Nodes, other.summary())
+		s.Destinations, s.Gateways = append(s.Destinations, other.Destinations...), append(s.Gateways, other.Gateways...)
+	}
+	slices.SortStableFunc(s.Nodes, func(a, b protocol.NodeStatus) int { return strings.Compare(a.Node, b.Node) })
+	sortDestinations(s.Destinations)
+	sortGateways(s.Gateways)
+}
+
+// These make a list the same whichever node a balancer picks.
+
+func sortDestinations(list []protocol.DestinationStatus) {
+	slices.SortStableFunc(list, func(a, b protocol.DestinationStatus) int { return strings.Compare(a.Node, b.Node) })
+}
+
+func sortGateways(list []protocol.GatewayStatus) {
+	slices.SortStableFunc(list, func(a, b protocol.GatewayStatus) int { return strings.Compare(a.Node, b.Node) })
+}
+
 func (d *Door) status(c *call) error {
+	all := c.spansNodes()
 	if err := c.check(CanRead, ""); err != nil {
 		return err
 	}
@@ -30,6 +65,9 @@ func (d *Door) status(c *call) error {
 	}
 	if err := d.engine.Ready(); err != nil {
 		s.Ready, s.Cause = false, new(protocol.AsProblem(err, protocol.CodeUnavailable))
+	}
+	if all {
+		s.addPeers(askPeers[nodeStatus](c))
 	}
 	return c.reply(s)
 }
@@ -47,17 +85,29 @@ func (d *Door) gateways(caller *Caller) []protocol.GatewayStatus {
 }
 
 func (d *Door) listTransports(c *call) error {
+	all := c.spansNodes()
 	if err := c.check(CanRead, ""); err != nil {
 		return err
 	}
-	return c.reply(d.destinations(c.caller))
+	list := d.destinations(c.caller)
+	if all {
+		list = withPeers(c, list)
+		sortDestinations(list)
+	}
+	return c.reply(list)
 }
 
 func (d *Door) listGateways(c *call) error {
+	all := c.spansNodes()
 	if err := c.check(CanRead, ""); err != nil {
 		return err
 	}
-	return c.reply(d.gateways(c.caller))
+	list := d.gateways(c.caller)
+	if all {
+		list = withPeers(c, list)
+		sortGateways(list)
+	}
+	return c.reply(list)
 }
 
 func (d *Door) gateway(c *call) (protocol.GatewayStatus, error) {
@@ -67,12 +117,20 @@ func (d *Door) gateway(c *call) (protocol.GatewayStatus, error) {
 			return s, nil
 		}
 	}
-	return protocol.GatewayStatus{}, refuse(protocol.CodeNotFound, "there is no gateway %.64q on this node", name)
+	return protocol.GatewayStatus{}, refuse(protocol.CodeNotFound, "there is no gateway %.64q", name)
 }
 
-// controlGateway returns a handler that acts on a gateway, and replies with its status.
+// controlled is the reply to a pause or a resume.
+type controlled struct {
+	protocol.GatewayStatus
+	Unanswered []string `json:"unanswered,omitempty"`
+}
+
+// controlGateway returns a handler that acts on a gateway wherever it runs, and replies with its
+// status on one of those nodes.
 func (d *Door) controlGateway(act func(Gateways, string) error) func(*call) error {
 	return func(c *call) error {
+		all := c.spansNodes()
 		if !c.caller.Can(CanAdmin) { // it need not reach every stream, only the gateway's
 			return c.caller.May(CanAdmin, "")
 		}
@@ -80,16 +138,26 @@ func (d *Door) controlGateway(act func(Gateways, string) error) func(*call) erro
 			return err
 		}
 		s, err := d.gateway(c)
+		if err == nil {
+			if err := act(d.config.Gateways, s.Name); err != nil {
+				return err
+			}
+			s, err = d.gateway(c)
+		}
+		var silent []string
+		if all {
+			answers := askPeers[protocol.GatewayStatus](c)
+			silent = unanswered(answers)
+			for _, answer := range answers {
+				if err != nil && answer.Err == nil {
+					s, err = answer.Value, nil
+				}
+			}
+		}
 		if err != nil {
-			return err
+			return notAnywhere(err, silent, "the gateway")
 		}
-		if err := act(d.config.Gateways, s.Name); err != nil {
-			return err
-		}
-		if s, err = d.gateway(c); err != nil {
-			return err
-		}
-		return c.reply(s)
+		return c.reply(controlled{s, silent})
 	}
 }
 

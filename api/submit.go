@@ -10,9 +10,19 @@ import (
 
 // Submit runs a request whose events lie in body, if the caller may send it: the stream, every
 // delete and every event bound for another stream are checked. It always returns a report.
-// The body is still the handler's to release.
+// The body is still the handler's to release. With peers, a request that has an idempotency key
+// may run on another node.
 func (d *Door) Submit(ctx context.Context, caller *Caller, body *Body, r *protocol.Request) *protocol.Report {
 	r.Principal = caller.Name()
+	if d.config.Peers != nil && r.IdempotencyKey != "" && !r.DryRun {
+		return d.submitToOwner(ctx, caller, body, r)
+	}
+	return d.submitHere(ctx, caller, body, r, d.engine.Submit)
+}
+
+func (d *Door) submitHere(ctx context.Context, caller *Caller, body *Body, r *protocol.Request,
+	run func(context.Context, *protocol.Request) *protocol.Report,
+) *protocol.Report {
 	var opened unwrapped
 	if r.Envelope != protocol.NoEnvelope {
 		opened = unwrap(r)
@@ -22,7 +32,7 @@ func (d *Door) Submit(ctx context.Context, caller *Caller, body *Body, r *protoc
 		opened.renumber(report)
 		return report
 	}
-	report := d.engine.Submit(ctx, r)
+	report := run(ctx, r)
 	body.retained = body.retained || r.Retained
 	report.Records += opened.skipped
 	report.Filtered += opened.skipped

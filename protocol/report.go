@@ -48,8 +48,11 @@ type Report struct {
 	Filtered      int             `json:"filtered,omitempty"` // records left out on purpose
 	DroppedFields []string        `json:"dropped_fields,omitempty"`
 	Preview       []Previewed     `json:"preview,omitempty"`
+	// Unanswered names the nodes that could not say whether they have the idempotency key.
+	Unanswered []string `json:"unanswered,omitempty"`
 
-	// The rest is filled when a request is looked up or watched, not in the first reply.
+	// The rest is filled when a request is looked up or watched. A first reply has only Node, and
+	// only if the request went on to another node.
 	At       time.Time `json:"at,omitzero"`
 	Millis   float64   `json:"duration_ms,omitempty"` // from arrival to the first reply
 	Node     string    `json:"node,omitempty"`

@@ -2,6 +2,15 @@ package protocol
 
 import "time"
 
+// NodeStatus is the state of one node of a cluster.
+type NodeStatus struct {
+	Node    string    `json:"node"`
+	Version string    `json:"version,omitempty"`
+	Started time.Time `json:"started_at,omitzero"`
+	Ready   bool      `json:"ready"`
+	Cause   *Problem  `json:"cause,omitempty"` // why it is not ready, or did not answer
+}
+
 // DestinationStatus is the state of one destination's queue.
 type DestinationStatus struct {
 	Transport      string   `json:"transport"`
@@ -55,4 +64,6 @@ type DeadLetterResult struct {
 	Failed   int       `json:"failed"` // replayed in vain, and kept
 	DryRun   bool      `json:"dry_run,omitempty"`
 	Errors   []Problem `json:"errors,omitempty"`
+	// Unanswered names the nodes that are not counted. Each may have done all, some or nothing.
+	Unanswered []string `json:"unanswered,omitempty"`
 }

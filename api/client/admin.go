@@ -9,7 +9,7 @@ import (
 	"headgate/protocol"
 )
 
-// Status is the state of one node.
+// Status is the state of the node that was called, with the destinations and gateways of all.
 type Status struct {
 	Node         string                       `json:"node"`
 	Version      string                       `json:"version"`
@@ -18,11 +18,18 @@ type Status struct {
 	Cause        *protocol.Problem            `json:"cause,omitempty"` // why it is not ready
 	Destinations []protocol.DestinationStatus `json:"destinations"`
 	Gateways     []protocol.GatewayStatus     `json:"gateways"`
+	Nodes        []protocol.NodeStatus        `json:"nodes,omitempty"` // only with peers
+	Unanswered   []string                     `json:"unanswered,omitempty"`
 }
 
 // Status returns the node's readiness, destinations and gateways.
 func (c *Client) Status(ctx context.Context) (*Status, error) {
 	return call[*Status](ctx, c, http.MethodGet, "/v1/status", nil)
+}
+
+// LocalStatus is [Client.Status] without the other nodes.
+func (c *Client) LocalStatus(ctx context.Context) (*Status, error) {
+	return call[*Status](ctx, c, http.MethodGet, "/v1/status?local=true", nil)
 }
 
 // Drain makes the server take nothing new, and exit when its journal is empty. It does not wait.
@@ -73,11 +80,12 @@ type DeadLetterFilter struct {
 	ID                     string // a request's, or an event's
 	Since                  string // an RFC 3339 time, or a duration before now such as "1h"
 	All                    bool   // lets a replay or a drop go ahead with no other filter
+	Local                  bool   // only those of the node that is called
 }
 
 func (f DeadLetterFilter) query() query {
 	return query{}.text("stream", f.Stream).text("code", f.Code).text("ingestor", f.Ingestor).
-		text("id", f.ID).text("since", f.Since).flag("all", f.All)
+		text("id", f.ID).text("since", f.Since).flag("all", f.All).flag("local", f.Local)
 }
 
 // DeadLetters calls visit with each dumped event, oldest first. It is valid during the call.

@@ -30,6 +30,9 @@ type Options struct {
 	RetryFor time.Duration
 	// OnRetry, if set, is told why an attempt failed, and how long the next one waits.
 	OnRetry func(err error, wait time.Duration)
+	// OnUnanswered, if set, is given the nodes of a cluster that a reply does not cover. During a
+	// watch it is called at each change, with none once all are back.
+	OnUnanswered func(nodes []string)
 }
 
 // Client is safe for use by many goroutines.
@@ -45,6 +48,9 @@ func New(address string, options Options) (*Client, error) {
 		return nil, fmt.Errorf("the server's address must be a URL such as http://127.0.0.1:8080, with no query")
 	}
 	options.RetryFor = cmp.Or(options.RetryFor, time.Minute)
+	if options.OnUnanswered == nil {
+		options.OnUnanswered = func([]string) {}
+	}
 	if options.HTTPClient == nil {
 		options.HTTPClient = &http.Client{
 			Transport: &http.Transport{
@@ -154,7 +160,14 @@ func (c *Client) roundTrip(ctx context.Context, method, path string, header http
 	if c.options.Token != "" {
 		header.Set("Authorization", "Bearer "+c.options.Token)
 	}
-	return c.options.HTTPClient.Do(request)
+	response, err := c.options.HTTPClient.Do(request)
+	// A watch names them in its events as well.
+	if err == nil && response.Header.Get("Content-Type") != "text/event-stream" {
+		if nodes := response.Header.Get("Headgate-Unanswered"); nodes != "" {
+			c.options.OnUnanswered(strings.Split(nodes, ", "))
+		}
+	}
+	return response, err
 }
 
 func call[T any](ctx context.Context, c *Client, method, path string, body any) (T, error) {

@@ -70,11 +70,11 @@ func (c *Client) Request(ctx context.Context, id protocol.ID, wait time.Duration
 // it falls behind, visit gets a nil report and the number missed. It returns nil when the server
 // stops.
 func (c *Client) Watch(ctx context.Context, filter RequestFilter, visit func(report *protocol.Report, missed int) error) error {
-	missed := false
+	name := ""
 	return c.lines(ctx, "/v1/watch"+filter.query().String(), func(line []byte) error {
 		data, ok := bytes.CutPrefix(line, []byte("data: "))
 		if !ok {
-			missed = string(line) == "event: missed"
+			name = string(line)
 			return nil
 		}
 		var event struct {
@@ -84,8 +84,12 @@ func (c *Client) Watch(ctx context.Context, filter RequestFilter, visit func(rep
 		if err := json.Unmarshal(data, &event); err != nil {
 			return fmt.Errorf("reading an event: %w", err)
 		}
-		if missed {
+		switch name {
+		case "event: missed":
 			return visit(nil, event.Missed)
+		case "event: unanswered":
+			c.options.OnUnanswered(event.Unanswered)
+			return nil
 		}
 		return visit(&event.Report, 0)
 	})

@@ -34,6 +34,7 @@ func deadLetterFlags(cmd *cobra.Command) *client.DeadLetterFilter {
 	flags.StringVar(&filter.Code, "code", "", "only those with this error code, such as wrong_type")
 	flags.StringVar(&filter.Ingestor, "ingestor", "", "only those of this ingestor")
 	flags.StringVar(&filter.Since, "since", "", "only those since an RFC 3339 time, or a duration ago such as 2h")
+	flags.BoolVar(&filter.Local, "local", false, "only those of the node at --url, and not of its peers")
 	return &filter
 }
 
@@ -92,7 +93,7 @@ func (a *app) deadLettersChangeCommand(verb, done, short string, change deadLett
 	cmd.Flags().BoolVar(&filter.All, "all", false, "go ahead with no filter")
 	dryRun := cmd.Flags().Bool("dry-run", false, "only count them")
 	cmd.RunE = a.remote(func(cmd *cobra.Command, c *client.Client, _ []string) error {
-		if *filter == (client.DeadLetterFilter{}) && !*dryRun {
+		if *filter == (client.DeadLetterFilter{Local: filter.Local}) && !*dryRun {
 			return usagef("pick dead letters with --stream, --id, --code, --ingestor or --since, or %s them all with --all", verb)
 		}
 		filter.All = filter.All || *dryRun

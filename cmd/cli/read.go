@@ -98,12 +98,22 @@ headgate watch --stream 'orders*' --outcome invalid,refused --json`,
 	cmd.Flags().StringVar(&filter.Stream, "stream", "", "only streams that fit this `pattern`")
 	cmd.Flags().StringVar(&filter.Outcome, "outcome", "", "only these `outcomes`, separated by commas")
 	cmd.Flags().IntVar(&limit, "limit", 0, "stop after so many lines")
-	cmd.RunE = a.remote(func(cmd *cobra.Command, c *client.Client, _ []string) error {
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		c, err := a.connect(cmd, client.Options{OnUnanswered: func(nodes []string) {
+			news := "every node answers again"
+			if len(nodes) > 0 {
+				news = "not watching the nodes that do not answer: " + strings.Join(nodes, ", ")
+			}
+			_ = say(cmd.ErrOrStderr(), "%s", news) // the watch goes on without it
+		}})
+		if err != nil {
+			return err
+		}
 		out, printed, enough := cmd.OutOrStdout(), 0, errors.New("enough")
 		if !*asJSON && isTerminal(out) {
 			_ = say(out, watchLine, "TIME", "REQUEST", "STREAM", "ACK", "OUTCOME", "RECORDS", "MS", "DETAIL") // a failure shows on the next line
 		}
-		err := c.Watch(cmd.Context(), filter, func(report *protocol.Report, missed int) (err error) {
+		err = c.Watch(cmd.Context(), filter, func(report *protocol.Report, missed int) (err error) {
 			switch {
 			case report == nil:
 				return say(cmd.ErrOrStderr(), "missed %s: this watcher fell behind", count(missed, "request"))
@@ -124,8 +134,8 @@ headgate watch --stream 'orders*' --outcome invalid,refused --json`,
 		case err == nil:
 			return say(cmd.ErrOrStderr(), "the server has stopped")
 		}
-		return endless(cmd.Context(), err)
-	})
+		return advise(endless(cmd.Context(), err))
+	}
 	return cmd
 }
 

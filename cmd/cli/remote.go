@@ -39,11 +39,15 @@ type remoteFunc func(cmd *cobra.Command, c *client.Client, args []string) error
 
 func (a *app) remote(run remoteFunc) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		c, err := a.connect(cmd, client.Options{})
+		var silent []string
+		c, err := a.connect(cmd, client.Options{OnUnanswered: func(nodes []string) { silent = nodes }})
 		if err != nil {
 			return err
 		}
-		return advise(run(cmd, c, args))
+		if err = advise(run(cmd, c, args)); len(silent) > 0 {
+			err = errors.Join(err, fmt.Errorf("this leaves out the nodes that did not answer: %s", strings.Join(silent, ", ")))
+		}
+		return err
 	}
 }
 

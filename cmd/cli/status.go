@@ -18,7 +18,8 @@ func (a *app) statusCommand() *cobra.Command {
 		Use:   "status",
 		Short: "Show each destination's backlog and each gateway's place",
 		Long: `Show whether the server takes requests, each destination's backlog, and each
-gateway's version and lag. The exit status is 1 if it takes none.`,
+gateway's version and lag. The exit status is 1 if it takes none, or if one of
+its peers does not answer.`,
 		Example: `headgate status
 headgate status --json`,
 		Args: cobra.NoArgs,
@@ -42,12 +43,30 @@ headgate status --json`,
 }
 
 func printStatus(out io.Writer, status *client.Status) error {
-	state := "ready"
-	if !status.Ready {
-		state = "not ready"
+	nodes := status.Nodes
+	if nodes == nil {
+		nodes = []protocol.NodeStatus{{Node: status.Node, Version: status.Version, Started: status.Started, Ready: status.Ready}}
 	}
-	err := say(out, "%s is %s (version %s, up %s)", status.Node, state, status.Version, time.Since(status.Started).Round(time.Second))
+	var err error
+	for _, node := range nodes {
+		err = errors.Join(err, say(out, "%s", describeNode(node)))
+	}
 	return errors.Join(err, printDestinations(out, status.Destinations), printGateways(out, status.Gateways))
+}
+
+func describeNode(node protocol.NodeStatus) string {
+	text := node.Node + " did not answer"
+	if !node.Started.IsZero() {
+		state := "ready"
+		if !node.Ready {
+			state = "not ready"
+		}
+		text = fmt.Sprintf("%s is %s (version %s, up %s)", node.Node, state, node.Version, time.Since(node.Started).Round(time.Second))
+	}
+	if node.Cause != nil {
+		text += ": " + node.Cause.Message
+	}
+	return text
 }
 
 func printDestinations(out io.Writer, destinations []protocol.DestinationStatus) error {
@@ -136,7 +155,7 @@ func awaitExit(cmd *cobra.Command, c *client.Client) error {
 	var backlog int64
 	var told time.Time
 	for {
-		status, err := c.Status(cmd.Context())
+		status, err := c.LocalStatus(cmd.Context())
 		_, answered := errors.AsType[*client.Error](err)
 		switch {
 		case cmd.Context().Err() != nil:
@@ -150,9 +169,7 @@ func awaitExit(cmd *cobra.Command, c *client.Client) error {
 		case err == nil:
 			backlog = 0
 			for _, d := range status.Destinations {
-				if d.Node == "" || d.Node == status.Node {
-					backlog += d.Backlog
-				}
+				backlog += d.Backlog
 			}
 			if backlog > 0 && time.Since(told) > 5*time.Second {
 				told = time.Now()
