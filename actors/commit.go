@@ -43,6 +43,10 @@ func (s *supervisor) passBarrier(x *exchange) {
 
 func (x *exchange) gatherFindings(shares []*share) {
 	all := &x.findings
+	if x.lettersLeftOut.Load() {
+		all.object(protocol.Invalid)
+		all.problems = append([]protocol.Problem{*errTooManyLetters}, all.problems...)
+	}
 	filtered := 0
 	for _, sh := range shares {
 		all.letters = append(all.letters, sh.letters...)

@@ -31,6 +31,9 @@ type exchange struct {
 	findings findings
 	barrier  time.Duration // when it was passed; 0 before
 
+	letterBytes    atomic.Int64
+	lettersLeftOut atomic.Bool
+
 	commit   transports.Commit
 	ingested bool         // Ingest has been sent
 	unadded  atomic.Int32 // batches that their transports have yet to add to the commit
@@ -164,9 +167,23 @@ func (x *exchange) forward(events []protocol.Event, from *protocol.Metadata, tap
 	return parts
 }
 
-// letter makes the dead letter of a failed event.
-func (x *exchange) letter(stage transports.Stage, m *protocol.Metadata, e *protocol.Event) transports.Letter {
-	l := transports.NewLetter(x.trace.id, stage, m, e)
-	l.Events = x.trace.records
-	return l
+// maxLetterBytes bounds a request's dead letters, since each can be hundreds of times the size of
+// its record. It has room for a full body of invalid records of the usual size.
+const maxLetterBytes = 64 << 20
+
+var errTooManyLetters = protocol.Problemf("too_many_dead_letters",
+	"the request's dead letters would take more than %s: mend its records, or send fewer at a time", protocol.Size(maxLetterBytes))
+
+// appendLetter appends the dead letter of a failed event. Past the bound it appends nothing, and
+// the barrier refuses the request. The letter that crosses the bound is kept, so that one event
+// alone is never too much.
+func (x *exchange) appendLetter(letters []transports.Letter, about transports.Letter, m *protocol.Metadata, e *protocol.Event) []transports.Letter {
+	if x.letterBytes.Load() > maxLetterBytes {
+		x.lettersLeftOut.Store(true)
+		return letters
+	}
+	l := transports.NewLetter(x.trace.id, about.Stage, m, e)
+	l.Name, l.Tap, l.Events = about.Name, about.Tap, x.trace.records
+	x.letterBytes.Add(int64(len(l.Dump)))
+	return append(letters, l)
 }

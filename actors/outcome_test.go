@@ -3,6 +3,7 @@ package actors_test
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -230,4 +231,12 @@ func TestASlowWatcherIsToldWhatItMissed(t *testing.T) {
 	require.ErrorIs(t, err, enough)
 	require.Positive(t, missed)
 	require.Len(t, n.Recent(1000, func(*protocol.Report) bool { return true }), 64)
+}
+
+func TestARequestsDeadLettersAreBounded(t *testing.T) {
+	n := start(t, nil)
+	r := orders(protocol.Persisted, append(slices.Repeat([]string{"{}"}, 70), "valid")...)
+	r.OnInvalid, r.Meta = protocol.Skip, []protocol.Header{{Name: "long", Value: strings.Repeat("x", 1<<20)}}
+	require.Equal(t, "too_many_dead_letters", n.send(r, protocol.Invalid).Errors[0].Code)
+	require.Empty(t, n.letters(everyLetter))
 }

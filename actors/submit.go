@@ -177,7 +177,7 @@ func (x *exchange) sortEvents() {
 func (x *exchange) failAtDoor(m *protocol.Metadata, e *protocol.Event) {
 	x.findings.noteFailures(e, "")
 	if m.OnInvalid == protocol.Skip {
-		x.findings.letters = append(x.findings.letters, x.letter(transports.AtDoor, m, e))
+		x.findings.letters = x.appendLetter(x.findings.letters, transports.Letter{Stage: transports.AtDoor}, m, e)
 	} else {
 		x.findings.object(protocol.Invalid)
 	}

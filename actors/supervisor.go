@@ -54,7 +54,7 @@ func (s *supervisor) receive(message any) {
 	case halfTime:
 		s.giveUpOnTaps(m.exchange)
 	case RecordAccepted:
-		m.trace.accept()
+		m.accept()
 		s.review(m.trace)
 	case RecordProduced:
 		s.settled(m.fate, recordProduced)
@@ -187,9 +187,7 @@ func (s *supervisor) unwanted(p *part) {
 	}
 	for _, e := range p.events {
 		e.Fail("supervisor", *problem)
-		letter := x.letter(transports.AtIngestor, m, &e)
-		letter.Tap = true
-		x.findings.letters = append(x.findings.letters, letter)
+		x.findings.letters = x.appendLetter(x.findings.letters, transports.Letter{Stage: transports.AtIngestor, Tap: true}, m, &e)
 	}
 }
 
@@ -227,9 +225,7 @@ func (s *supervisor) publishForwards(sh *share) {
 	}
 	for _, e := range sh.forwards {
 		e.Fail(problem.Ingestor, problem)
-		letter := x.letter(transports.AtIngestor, sh.part.metadata, &e)
-		letter.Tap = true
-		x.findings.letters = append(x.findings.letters, letter)
+		x.findings.letters = x.appendLetter(x.findings.letters, transports.Letter{Stage: transports.AtIngestor, Tap: true}, sh.part.metadata, &e)
 	}
 }
 

@@ -78,9 +78,7 @@ func (v *validation) addLetter(e *protocol.Event, tap bool) {
 	if x.converted && !v.part.forwarded {
 		stage = transports.AtDestination
 	}
-	letter := x.letter(stage, &m, e)
-	letter.Name, letter.Tap = v.name(), tap
-	v.letters = append(v.letters, letter)
+	v.letters = x.appendLetter(v.letters, transports.Letter{Stage: stage, Name: v.name(), Tap: tap}, &m, e)
 }
 
 func (v *validation) showRecords() {
