@@ -9,19 +9,21 @@ import (
 	"headgate/internal/jsonscan"
 )
 
-// cutter divides an upload into messages that end where a record does. After await, it is a reader
-// of one message: the whole records that have arrived, or else the one that has begun.
+// cutter divides an upload into messages. After await, it is a reader of one: all that has
+// arrived, if that starts with a whole record, and otherwise the value that has begun. The end of a
+// message may be an unfinished record, which whoever scans it gives back with unread.
 type cutter struct {
 	ctx    context.Context
 	in     *inflow
 	limits api.Limits
 
 	buffer  []byte
-	rest    []byte // the part of buffer that no message has had
+	rest    []byte // the end of buffer, which no message has had
 	ready   int    // how much of rest belongs to the message
 	open    nesting
+	whole   bool      // the message starts with a whole record, and all of it lies in buffer
 	begun   bool      // some of the message has been read
-	started time.Time // when the message began, if its record is unfinished
+	started time.Time // when the message began, if its value is unfinished
 }
 
 func newCutter(ctx context.Context, in *inflow, limits api.Limits) *cutter {
@@ -29,21 +31,32 @@ func newCutter(ctx context.Context, in *inflow, limits api.Limits) *cutter {
 }
 
 // await waits for the first byte of a record, and begins a message.
-func (c *cutter) await() (err error) {
-	for err = c.ctx.Err(); err == nil; err = c.refill(nil) {
-		if c.rest = c.rest[jsonscan.Space(c.rest, 0):]; len(c.rest) == 0 {
-			continue
+func (c *cutter) await() error {
+	for err := c.ctx.Err(); ; err = c.refill(nil) {
+		if err != nil {
+			return err
 		}
-		c.begun, c.open = false, nesting{}
-		if c.ready = c.wholeRecords(); c.ready == 0 && c.in.waiting() && len(c.rest) < maxAhead {
-			continue // the record's end, and others after it, may have arrived since
+		if c.rest = c.rest[jsonscan.Space(c.rest, 0):]; len(c.rest) > 0 {
+			break
 		}
-		if c.ready == 0 {
-			c.ready, c.started = c.open.advance(c.rest), time.Now()
-		}
-		break
 	}
-	return err
+	if len(c.rest) < maxAhead/4 && c.in.waiting() {
+		_ = c.refill(nil) // it cannot fail while bytes are waiting
+	}
+	c.begun, c.open, c.ready = false, nesting{}, min(len(c.rest), int(c.limits.MaxBody))
+	if c.whole = c.rest[0] == '{' && jsonscan.Skip(c.rest[:c.ready], 0) > 0; !c.whole {
+		c.ready, c.started = c.open.advance(c.rest), time.Now()
+	}
+	return nil
+}
+
+// unread gives back the end of a message, and reports whether it could: a message of one value has
+// no end that could become a record.
+func (c *cutter) unread(n int) bool {
+	if c.whole {
+		c.rest = c.buffer[len(c.buffer)-len(c.rest)-n:]
+	}
+	return c.whole
 }
 
 // refill adds what has arrived to the rest.
@@ -53,27 +66,10 @@ func (c *cutter) refill(late <-chan time.Time) (err error) {
 	return err
 }
 
-// wholeRecords returns the end of the last whole record that a message has room for, or 0.
-func (c *cutter) wholeRecords() (end int) {
-	text := c.rest[:min(len(c.rest), int(c.limits.MaxBody))]
-	for range c.limits.MaxRecords {
-		start := jsonscan.Space(text, end)
-		if jsonscan.At(text, start) != '{' {
-			break
-		}
-		next := jsonscan.Skip(text, start)
-		if next < 0 {
-			break
-		}
-		end = next
-	}
-	return end
-}
-
 func (c *cutter) Read(p []byte) (int, error) {
 	c.begun = true
 	if c.ready == 0 {
-		if c.open.closed() {
+		if !c.open.inside {
 			return 0, io.EOF
 		}
 		// The record holds a permit now, so it gets the patience that a body does.
@@ -94,8 +90,6 @@ type nesting struct {
 	quoted, escaped bool
 	inside          bool // the value has begun and not ended
 }
-
-func (n *nesting) closed() bool { return !n.inside }
 
 // advance returns how much of text belongs to the value. What is not an object, an array or a
 // string ends at the next space or bracket, for the scanner to refuse.

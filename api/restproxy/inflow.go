@@ -43,6 +43,9 @@ func (in *inflow) run(source io.Reader) {
 		default:
 		}
 		in.mu.Unlock()
+		if n == len(piece) && n < maxAhead/4 {
+			piece = make([]byte, 2*n) // only a busy upload gets a large one
+		}
 		if signal(in.grown); err != nil {
 			return
 		}

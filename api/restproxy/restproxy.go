@@ -71,6 +71,7 @@ type call struct {
 	http      *gin.Context
 	mediaType []string
 	caller    *api.Caller
+	mayIngest bool
 	topic     string // from the path; empty if it has none
 
 	// What follows is for producing, and keeps its memory from one call to the next.
@@ -125,7 +126,7 @@ func (c *call) reset() {
 // mayProduce is checked before a body is read. What each record needs is checked when it is sent.
 func (c *call) mayProduce() *failure {
 	need := api.CanIngest
-	if !c.caller.Can(need) && c.caller.Can(api.CanDelete) {
+	if c.mayIngest = c.caller.Can(need); !c.mayIngest && c.caller.Can(api.CanDelete) {
 		need = api.CanDelete
 	}
 	if refusal := c.caller.May(need, c.topic); refusal != nil {

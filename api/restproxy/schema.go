@@ -84,11 +84,6 @@ func (c *call) schemaFor(s side, choice *schemaChoice) (*version, *failure) {
 		}
 		recent.choice, recent.set = *choice, true
 	}
-	if recent.version != nil && (choice.subject != nil || choice.byRecordName()) {
-		if f := c.maySee(recent.version.Subject); f != nil {
-			return nil, f
-		}
-	}
 	return recent.version, recent.failure
 }
 
@@ -141,7 +136,10 @@ func (c *call) schemaInSubject(ctx context.Context, s side, choice *schemaChoice
 func (c *call) exactSchema(ctx context.Context, s side, choice *schemaChoice) (*version, *failure) {
 	if v := c.known.get(c.topic, s, choice); v != nil {
 		if now, err := c.Registry.Resolve(ctx, v.name); err == nil && now.ID == v.ID {
-			return v, nil
+			if choice.subject == nil && !choice.byRecordName() {
+				return v, nil
+			}
+			return v, c.maySee(v.Subject) // another caller may have looked it up
 		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, protocol.DefaultTimeout)

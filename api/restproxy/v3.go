@@ -23,7 +23,7 @@ func (c *call) produceV3() *failure {
 		return f
 	}
 	defer body.Release()
-	if f := c.produceRecords(body); f != nil {
+	if f := c.produceRecords(body, nil); f != nil {
 		if len(c.reply) == 0 {
 			return f
 		}
@@ -50,13 +50,20 @@ func (c *call) checkCluster() *failure {
 
 // produceRecords sends the records that lie in a row in a body, and appends their reports to the
 // reply. It returns a failure after which no more records can be found.
-func (c *call) produceRecords(body *api.Body) (fatal *failure) {
+//
+// If the body is part of an upload, a record after the first that cannot be read, or finds no room,
+// goes back to it: the record may only be unfinished, and is judged when it comes first.
+func (c *call) produceRecords(body *api.Body, upload *cutter) (fatal *failure) {
 	var events []protocol.Event
 	var operands [2]operand
 	for s := newScanner(body.Bytes, badRequest); s.next(); {
-		grown, f := c.scanV3Record(&s, body, v3RecordMembers, &operands)
-		if f != nil {
-			return c.record(f)
+		grown, full := c.scanV3Record(&s, body, v3RecordMembers, &operands)
+		doubtful := full != nil || s.broken() || s.at == len(s.text) && s.text[s.start] != '{'
+		if doubtful && upload != nil && len(events) > 0 && upload.unread(len(s.text)-s.start) {
+			break
+		}
+		if full != nil {
+			return c.record(full)
 		}
 		n := &c.entries[len(events)]
 		if s.broken() {

@@ -180,6 +180,9 @@ func (c *call) translateV3(e *protocol.Event, n *entry, operands *[2]operand) (f
 		return f
 	}
 	// The door would refuse the whole request, and with it the records that share it.
+	if e.Op != protocol.Delete && c.mayIngest {
+		return nil
+	}
 	need := api.CanIngest
 	if e.Op == protocol.Delete {
 		need = api.CanDelete

@@ -48,7 +48,7 @@ func (c *call) sendEntries(body *api.Body, events []protocol.Event) {
 				value = shared
 			}
 		}
-		if len(run) == maxRun || value.format != shared.format || value.schemaName() != shared.schemaName() {
+		if len(run) == maxRun || value.format != shared.format || value.schema != shared.schema && value.schemaName() != shared.schemaName() {
 			flush()
 		}
 		shared, run = value, append(run, i)

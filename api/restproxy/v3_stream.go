@@ -69,7 +69,7 @@ func (c *call) produceArrived(ctx context.Context, records *cutter) (more bool, 
 		return false, c.uploadFailure(ctx, refused(refusal))
 	}
 	defer body.Release()
-	return true, c.produceRecords(body)
+	return true, c.produceRecords(body, records)
 }
 
 func (c *call) uploadFailure(ctx context.Context, f *failure) *failure {

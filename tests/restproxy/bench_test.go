@@ -1,13 +1,15 @@
 package restproxy
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"headgate/tests/rig"
 )
 
 const (
@@ -18,9 +20,11 @@ const (
 		`"agent":"Mozilla/5.0 (X11; Linux x86_64; rv:133.0) Gecko/20100101 Firefox/133.0","seconds":12.75,"tags":["sale","mobile"],"geo":{"country":"DE","city":"Berlin"}}`
 )
 
-// BenchmarkDialects sends the same records through /v1 and through the proxy, over loopback to the
-// local transport. The CPU time is that of the server and the client together.
+// BenchmarkDialects sends the same records through /v1 and through the proxy, to a real Kafka.
+// The CPU time is the server's alone.
 func BenchmarkDialects(b *testing.B) {
+	s := &server{url: rig.Serve(b, "", "--kafka", rig.Kafka(b).Brokers()[0]).URL}
+	s.register(b, "views-value", viewSchema)
 	v2 := func(schema string, n int) string {
 		return `{` + schema + `,"records":[` + strings.TrimSuffix(strings.Repeat(`{"value":`+view+`},`, n), ",") + `]}`
 	}
@@ -36,19 +40,15 @@ func BenchmarkDialects(b *testing.B) {
 		{"single/v2-inline", "/topics/views", avroV2, v2(inline, 1), 1, false},
 		{"single/v3", records("views"), "application/json", v3, 1, false},
 		{"batch/v1", "/v1/ingest/views", "application/x-ndjson", strings.Repeat(view+"\n", 500), 500, false},
-		{"batch/v1-array", "/v1/ingest/views", "application/json", "[" + strings.Repeat(view+",", 499) + view + "]", 500, false},
 		{"batch/v2", "/topics/views", avroV2, v2(byID, 500), 500, false},
 		{"batch/v3", records("views"), "application/json", strings.Repeat(v3, 500), 500, false},
-		{"batch/v3-streamed", records("views"), "application/json", strings.Repeat(v3, 10000), 10000, true},
+		{"stream/v3", records("views"), "application/json", strings.Repeat(v3, 50000), 50000, true},
 	} {
 		b.Run(x.name, func(b *testing.B) {
-			s := serve(b, "")
-			s.register(b, "views-value", viewSchema)
 			status, _, reply := s.do(b, http.MethodPost, x.path, x.mediaType, "", strings.NewReader(x.body))
 			require.Equal(b, http.StatusOK, status, reply)
-			require.Len(b, s.stored(b, "views"), x.records)
-			b.ReportAllocs()
-			start := cpuNanos(b)
+			require.NotContains(b, reply, `"message"`)
+			start := s.cpuSeconds(b)
 			for b.Loop() {
 				var body io.Reader = strings.NewReader(x.body)
 				if x.streamed {
@@ -61,13 +61,14 @@ func BenchmarkDialects(b *testing.B) {
 				require.NoError(b, response.Body.Close())
 				require.Equal(b, http.StatusOK, response.StatusCode)
 			}
-			b.ReportMetric(float64(cpuNanos(b)-start)/float64(b.N*x.records), "cpu-ns/record")
+			b.ReportMetric((s.cpuSeconds(b)-start)*1e9/float64(b.N*x.records), "cpu-ns/record")
 		})
 	}
 }
 
-func cpuNanos(b *testing.B) int64 {
-	var usage syscall.Rusage
-	require.NoError(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
-	return usage.Utime.Nano() + usage.Stime.Nano()
+func (s *server) cpuSeconds(b *testing.B) (seconds float64) {
+	_, figure, _ := strings.Cut(s.operate(b, http.MethodGet, "/metrics", ""), "\nprocess_cpu_seconds_total ")
+	_, err := fmt.Sscan(figure, &seconds)
+	require.NoError(b, err)
+	return seconds
 }

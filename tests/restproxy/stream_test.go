@@ -126,6 +126,7 @@ func TestStreamsOfEveryShape(t *testing.T) {
 		{"values that are no records", jsonRecord(1) + ` 12 "a}" [{}] true` + jsonRecord(2), 200,
 			reports(ok(0), failed(400, "object"), failed(400, "object"), failed(400, "object"), failed(400, "object"), ok(1)), 2},
 		{"commas", jsonRecord(1) + "," + jsonRecord(2), 200, reports(ok(0), failed(400, "invalid JSON")), 1},
+		{"a run of garbage", "1,2,3,4,5,6,7,8", 200, reports(failed(400, "object"), failed(400, "invalid JSON")), 0},
 		{"cut short", jsonRecord(1) + `{"value":{`, 200, reports(ok(0), failed(400, "the text ends inside")), 1},
 		{"broken at once", `}`, 400, failed(400, "invalid JSON"), 0},
 		{"empty", " \n", 422, failed(42206, "empty"), 0},
