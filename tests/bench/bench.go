@@ -14,12 +14,13 @@ import (
 	"headgate/tests/rig"
 )
 
-// A side is one of the two servers.
+// A side is one of the servers.
 type side string
 
 const (
 	headgate side = "Headgate"
 	bento    side = "Bento"
+	ceiling  side = "gin alone"
 )
 
 // bench is what all trials share.
@@ -89,13 +90,17 @@ func setUp(ctx context.Context, o options) (_ *bench, err error) {
 
 // sides returns who runs a scenario. They take turns to go first.
 func (b *bench) sides(s *scenario, round int) []side {
-	switch {
-	case s.peer == nil || b.bento == "":
-		return []side{headgate}
-	case round%2 == 1:
-		return []side{bento, headgate}
+	sides := []side{headgate}
+	if s.peer != nil && b.bento != "" {
+		sides = append(sides, bento)
 	}
-	return []side{headgate, bento}
+	if s.withCeiling {
+		sides = append(sides, ceiling)
+	}
+	if round%2 == 0 {
+		slices.Reverse(sides)
+	}
+	return sides
 }
 
 // A trial is one round of one scenario on one side, with a new server, directory and topic.

@@ -24,6 +24,8 @@ type options struct {
 	length          time.Duration
 	headgate, bento string
 	tune            string
+	compression     string
+	ceilingAddr     string
 	profiles        string
 	pin, list       bool
 }
@@ -33,12 +35,14 @@ func main() {
 	flag.StringVar(&o.run, "run", "default", "scenarios and groups to run, with commas between")
 	flag.BoolVar(&o.list, "list", false, "list the scenarios and their groups")
 	flag.IntVar(&o.rounds, "rounds", 3, "rounds of each scenario")
-	seconds := flag.Float64("seconds", 3, "length of a round; the wide workloads take half")
+	seconds := flag.Float64("seconds", 2.5, "length of a round; the wide workloads take half")
 	flag.StringVar(&o.headgate, "headgate", "bin/headgate", "the Headgate `binary`")
 	flag.StringVar(&o.bento, "bento", "bin/bento", "the Bento `binary`; empty leaves Bento out")
 	flag.StringVar(&o.tune, "tune", "", "Bento's `settings` to override, as YAML: '{gogc: 800, count: 64, period: 2ms, inflight: 64, threads: 4}'")
 	flag.StringVar(&o.profiles, "cpu-profile", "", "write Headgate's CPU profiles to this `directory`, as SCENARIO-ROUND.prof")
 	flag.BoolVar(&o.pin, "pin", true, "give the server one core and everything else the others; needs taskset")
+	flag.StringVar(&o.compression, "compression", "none", "the `codec` of both sides' Kafka batches, where a scenario names none")
+	flag.StringVar(&o.ceilingAddr, "serve-ceiling", "", "only be the server that does nothing, on this `address`")
 	flag.Parse()
 	o.length = time.Duration(*seconds * float64(time.Second))
 	log.SetFlags(log.Ltime)
@@ -52,6 +56,9 @@ func main() {
 }
 
 func run(ctx context.Context, o options) error {
+	if o.ceilingAddr != "" {
+		return serveCeiling(o.ceilingAddr)
+	}
 	if o.list {
 		for _, s := range scenarios() {
 			fmt.Printf("%-18s %-10s %s\n", s.name, s.group, s.what)
@@ -94,7 +101,7 @@ func run(ctx context.Context, o options) error {
 					failures = append(failures, err)
 					continue
 				}
-				log.Printf("%d/%d %-18s %-8s %s", round, o.rounds, s.name, side, got)
+				log.Printf("%d/%d %-18s %-9s %s", round, o.rounds, s.name, side, got)
 				b.results.add(s.name, side, got)
 			}
 		}

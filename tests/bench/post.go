@@ -10,6 +10,7 @@ import (
 	"log"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -60,10 +61,6 @@ func (t *trial) post(ctx context.Context) (sample, error) {
 
 // requests makes the scenario's requests, at least one for each stream and connection.
 func (t *trial) requests(s *server) (list []request, err error) {
-	header := http.Header{"Content-Type": {cmp.Or(t.contentType, "application/x-ndjson")}}
-	for name, value := range t.headers {
-		header.Set(name, value)
-	}
 	next := t.shape.records()
 	for size := 0; size < corpus || len(list) < max(len(t.streams), t.connections); {
 		records := make([][]byte, t.batch)
@@ -71,8 +68,12 @@ func (t *trial) requests(s *server) (list []request, err error) {
 			records[i] = next()
 			size += len(records[i])
 		}
-		url := s.url() + fmt.Sprintf(t.path, t.streams[len(list)%len(t.streams)])
-		r, err := newRequest(http.MethodPost, url, header, t.body(records))
+		fill := strings.NewReplacer("{stream}", t.streams[len(list)%len(t.streams)]).Replace
+		header := http.Header{"Content-Type": {cmp.Or(t.contentType, "application/x-ndjson")}}
+		for name, value := range t.headers {
+			header.Set(name, fill(value))
+		}
+		r, err := newRequest(http.MethodPost, s.url()+fill(t.path), header, t.body(records))
 		if err != nil {
 			return nil, err
 		}
@@ -97,6 +98,10 @@ func (t *trial) drain(ctx context.Context, s *server, requests []request, count 
 		return sample{}, err
 	}
 	l := &load{callers: callers, requests: requests, status: t.status}
+	kept := t.batch - t.dropped
+	if t.side == ceiling {
+		kept = 0
+	}
 	phase := func(length time.Duration, rate float64) (sample, error) {
 		before, err := count()
 		if err != nil {
@@ -108,7 +113,7 @@ func (t *trial) drain(ctx context.Context, s *server, requests []request, count 
 				return 0, err
 			}
 			acked := len(got.latencies)
-			return acked * t.batch, arrive(ctx, s, count, before+int64(acked*(t.batch-t.dropped)), got.refused == 0)
+			return acked * t.batch, arrive(ctx, s, count, before+int64(acked*kept), got.refused == 0)
 		})
 		if err != nil {
 			return sample{}, err

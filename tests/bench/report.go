@@ -142,11 +142,11 @@ func (r results) markdown(list []*scenario) string {
 	return targets.String() + figures.String()
 }
 
-// rows gives each side's figures, Headgate's with their ratio to Bento's.
+// rows gives each side's figures, with their ratios to Bento's.
 func (r results) rows(s *scenario) (text string) {
 	theirs, compared := r.summary(key{s.name, bento})
 	label := fmt.Sprintf("`%s`: %s", s.name, s.what)
-	for _, side := range []side{headgate, bento} {
+	for _, side := range []side{headgate, bento, ceiling} {
 		got, ok := r.summary(key{s.name, side})
 		if !ok {
 			continue
@@ -154,7 +154,7 @@ func (r results) rows(s *scenario) (text string) {
 		cells := []string{label, string(side)}
 		for m := range metrics {
 			cell := m.format(got[m])
-			if side == headgate && compared && m != refused && theirs[m] != 0 {
+			if side != bento && compared && m != refused && theirs[m] != 0 {
 				cell += fmt.Sprintf(" (%.2fx)", got[m]/theirs[m])
 			}
 			cells = append(cells, cell)

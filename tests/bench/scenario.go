@@ -34,7 +34,7 @@ type scenario struct {
 	dropped     int // of those, the ones that must not be stored
 	connections int
 	connect     func(ctx context.Context, addr string, n int) ([]caller, error)
-	path        string // with %s for the stream
+	path        string // "{stream}" in it, or in a header, is the stream
 	contentType string
 	headers     map[string]string
 	body        func(records [][]byte) []byte
@@ -43,9 +43,11 @@ type scenario struct {
 	fileBytes   int64  // of a source, if not in proportion to the round's length
 	fanOut      int    // streams, if more than one
 
-	local  bool    // Headgate has no Kafka
-	config string  // more of Headgate's config
-	peer   *tuning // nil if Bento has no part
+	codec       string // Kafka's compression, if not the flag's
+	withCeiling bool
+	local       bool    // Headgate has no Kafka
+	config      string  // more of Headgate's config
+	peer        *tuning // nil if Bento has no part
 }
 
 func (s *scenario) fillIn() {
@@ -63,7 +65,7 @@ func (s *scenario) fillIn() {
 	}
 	s.batch = cmp.Or(s.batch, 500)
 	s.connections = cmp.Or(s.connections, 16)
-	s.path = cmp.Or(s.path, "/v1/ingest/%s")
+	s.path = cmp.Or(s.path, "/v1/ingest/{stream}")
 	s.status = cmp.Or(s.status, http.StatusOK)
 	for i := range s.targets {
 		if against := &s.targets[i].against; against.side == bento {

@@ -25,7 +25,7 @@ func bentoSingle(count int) *tuning {
 
 // bentoBatched passes on each request's records, which the processors make, as one batch.
 func bentoBatched(processors ...string) *tuning {
-	return &tuning{GOGC: 400, Threads: 1, InFlight: 256, Period: "1ms", Chunk: 500, Processors: processors}
+	return &tuning{GOGC: 400, Threads: 1, InFlight: 8, Period: "1ms", Chunk: 100, Processors: processors}
 }
 
 func (t *tuning) buffered() *tuning {
@@ -42,7 +42,8 @@ func (t *tuning) keyed(key string) *tuning {
 func scenarios() []*scenario {
 	all := slices.Concat(
 		in(core, coreScenarios()), in(latency, latencyScenarios()), in(pipelines, pipelineScenarios()),
-		in(interfaces, interfaceScenarios()), in(wide, wideScenarios()), in(scale, scaleScenarios()), in(extra, extraScenarios()),
+		in(dialects, dialectScenarios()), in(interfaces, interfaceScenarios()),
+		in(wide, wideScenarios()), in(scale, scaleScenarios()), in(extra, extraScenarios()),
 	)
 	for _, s := range all {
 		s.fillIn()
@@ -60,10 +61,13 @@ func in(group string, list []*scenario) []*scenario {
 func coreScenarios() []*scenario {
 	persisted := map[string]string{"Headgate-Ack": "persisted"}
 	return []*scenario{{
-		name: "single", what: "1 record a request, 64 connections", batch: 1, connections: 64,
+		name: "single", what: "1 record a request, 64 connections", batch: 1, connections: 64, withCeiling: true,
 		peer: bentoSingle(32), targets: []target{timesBento(perCPU, 2), smallMemory},
 	}, {
 		name: "batched", what: "500 a request, 16 connections",
+		peer: bentoBatched(byLine), targets: []target{timesBento(perCPU, 10), smallMemory},
+	}, {
+		name: "batched-lz4", what: "`batched` with lz4, Headgate's default", codec: "lz4",
 		peer: bentoBatched(byLine), targets: []target{timesBento(perCPU, 10), smallMemory},
 	}, {
 		name: "persisted-single", what: "as `single`, acked from disk", batch: 1, connections: 64, headers: persisted,

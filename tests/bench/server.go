@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"errors"
@@ -88,8 +89,11 @@ func (t *trial) start(ctx context.Context, e ends) (*server, error) {
 		return nil, err
 	}
 	configure := t.headgateCommand
-	if t.side == bento {
+	switch t.side {
+	case bento:
 		configure = t.bentoCommand
+	case ceiling:
+		configure = ceilingCommand
 	}
 	config, command, err := configure(addr, e)
 	if err != nil {
@@ -128,12 +132,14 @@ func (t *trial) headgateCommand(addr string, e ends) (config string, command []s
 	if err := writeSchemas(filepath.Join(t.home, "schemas"), schemas); err != nil {
 		return "", nil, err
 	}
+	compression := cmp.Or(t.codec, t.compression)
 	config = fmt.Sprintf("listen: %s\ndata_dir: ./data\nschemas: {dir: ./schemas}\n", addr)
 	switch {
 	case e.Database != "":
 		config += fmt.Sprintf("transports: {db: {kind: sql, url: %q}}\n", e.Database)
 	case !t.local:
-		config += fmt.Sprintf("transports: {kafka: {kind: kafka, brokers: [%q]}}\ncatalog: {topic: _headgate_catalog_%d}\n", t.kafka.addr, t.trials)
+		config += fmt.Sprintf("transports: {kafka: {kind: kafka, brokers: [%q], compression: %s}}\n", t.kafka.addr, compression)
+		config += fmt.Sprintf("catalog: {topic: _headgate_catalog_%d}\n", t.trials)
 	}
 	switch {
 	case e.File != "":
@@ -178,7 +184,7 @@ func (t *trial) bentoCommand(addr string, e ends) (config string, command []stri
 	err = template.Must(template.New("").Parse(bentoTemplate)).Execute(&text, struct {
 		tuning
 		ends
-		Addr, Broker, Registry, Subject, Stream string
-	}{settings, e, addr, t.kafka.addr, t.registry.url() + "/registry", t.shape.name + "-value", t.streams[0]})
+		Addr, Broker, Registry, Subject, Stream, Compression string
+	}{settings, e, addr, t.kafka.addr, t.registry.url() + "/registry", t.shape.name + "-value", t.streams[0], cmp.Or(t.codec, t.compression)})
 	return text.String(), []string{"env", "GOGC=" + strconv.Itoa(settings.GOGC), t.bento, "-c", "config.yaml"}, err
 }
