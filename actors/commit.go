@@ -77,6 +77,11 @@ func (x *exchange) gatherFindings(shares []*share) {
 func (s *supervisor) ingest(x *exchange, shares []*share) {
 	e, t, c := s.engine, x.trace, &x.commit
 	c.Ack, c.Letters, c.Batches = x.request.Ack, x.findings.letters, x.firstBatch[:0]
+	if x.request.Tally != nil {
+		if skipped := countSkipped(c.Letters); skipped > 0 {
+			x.writeState(x.request.Tally(skipped))
+		}
+	}
 	claim := x.claim
 	if claim != nil {
 		c.Writes = append(c.Writes, claim.write(t))

@@ -147,17 +147,26 @@ func (x *exchange) addPart(p *part) *part {
 }
 
 // forward makes a part of the events for each other stream. Those parts keep the request's ack
-// and free metadata, but not what it said about its own records' schema and keys.
+// and free metadata, but not its schema. Clones keep its key as well, or a delete could not follow
+// the records that it is meant for.
 func (x *exchange) forward(events []protocol.Event, from *protocol.Metadata, tap bool) (parts []*part) {
-	byStream := map[string]*part{}
+	type route struct {
+		stream string
+		cloned bool
+	}
+	byRoute := map[route]*part{}
 	for _, e := range events {
-		p := byStream[e.Stream]
+		to := route{e.Stream, e.Cloned()}
+		p := byRoute[to]
 		if p == nil {
 			p = x.addPart(&part{forwarded: true, tap: tap, metadata: &protocol.Metadata{
 				Stream: e.Stream, Ack: from.Ack, Validation: from.Validation, Encoding: from.Encoding,
 				OnInvalid: from.OnInvalid, Meta: from.Meta, Principal: from.Principal,
 			}})
-			byStream[e.Stream] = p
+			if to.cloned {
+				p.metadata.Key, p.metadata.KeyPaths = from.Key, from.KeyPaths
+			}
+			byRoute[to] = p
 			parts = append(parts, p)
 		}
 		e.Stream = ""

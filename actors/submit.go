@@ -16,9 +16,13 @@ import (
 func (e *Engine) Submit(ctx context.Context, r *protocol.Request) *protocol.Report {
 	x := &exchange{request: r}
 	for _, w := range r.State {
-		x.commit.Writes = append(x.commit.Writes, protocol.StateWrite{Key: store.State.Key(string(w.Key)), Value: w.Value})
+		x.writeState(w)
 	}
 	return e.run(ctx, x)
+}
+
+func (x *exchange) writeState(w protocol.StateWrite) {
+	x.commit.Writes = append(x.commit.Writes, protocol.StateWrite{Key: store.State.Key(string(w.Key)), Value: w.Value})
 }
 
 // Refuse records a request that a door turned away, and returns its report.

@@ -210,7 +210,11 @@ func (s *supervisor) reported(sh *share, message messageKind) {
 func (s *supervisor) publishForwards(sh *share) {
 	x := sh.part.exchange
 	if len(x.parts) < maxParts && x.events+len(sh.forwards) <= maxEvents(x.trace.records) {
-		for _, p := range x.forward(sh.forwards, sh.part.metadata, sh.isTap()) {
+		from := *sh.part.metadata
+		if own := sh.ingestor.spec.Key; len(own) > 0 && len(from.KeyPaths) > 0 {
+			from.KeyPaths = own // the request's were overruled, and may name nothing
+		}
+		for _, p := range x.forward(sh.forwards, &from, sh.isTap()) {
 			x.open++
 			s.publish(p)
 		}

@@ -107,17 +107,13 @@ func (v *validation) reshape(ctx context.Context) (_ []protocol.Event, err error
 		}
 	}
 	if i.chain != nil {
-		if events, err = i.chain.Apply(steps.WithMetadata(ctx, m), make([]protocol.Event, 0, len(events)), events); err != nil {
+		if events, v.filtered, err = i.chain.Run(steps.WithMetadata(ctx, m), make([]protocol.Event, 0, len(events)), events); err != nil {
 			return nil, err
 		}
 	}
-	kept, previous := events[:0], int32(-1)
-	v.filtered = len(v.part.events)
+	kept := events[:0]
 	for n := range events {
 		e := &events[n]
-		if e.Index != previous && (e.Stream == "" || e.Failures() != nil) {
-			previous, v.filtered = e.Index, max(0, v.filtered-1)
-		}
 		switch failures := e.Failures(); {
 		case len(failures) > 0 && failures[0].Code == protocol.CodeTTLExpired && (v.part.forwarded || e.Stream != ""):
 			// The end of a loop of clones is no fault of the request that began it.

@@ -74,6 +74,9 @@ func (e *Event) CloneAs(id ID) Event {
 	return clone
 }
 
+// Cloned reports whether the event was made from another.
+func (e *Event) Cloned() bool { return e.view().cloned }
+
 // Created returns when the event was made. One that carries no such time was made just now.
 func (e *Event) Created() time.Time { return e.createdIn(e.ID) }
 

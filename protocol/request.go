@@ -64,6 +64,9 @@ type Request struct {
 	// State is written in the same atomic commit as the records, and only if they are. A request
 	// may have State and no events.
 	State []StateWrite
+	// Tally, if set, is told how many events are to be [Report.Skipped], unless none are. What it
+	// returns is written after State, in the same commit.
+	Tally func(skipped int) StateWrite
 
 	DryRun    bool // stop after Validate
 	Preview   bool // with DryRun: fill [Report.Preview]

@@ -35,6 +35,7 @@ type batch struct {
 	room     int                // bytes by which the events may still grow
 	work     int                // what expressions and templates may still do
 	scope    scope              // reused by every expression
+	filtered int                // events that a step has left out
 }
 
 func newBatch(ctx context.Context, events []protocol.Event) *batch {
@@ -93,7 +94,9 @@ func (b *batch) apply(step protocol.Step, out, events []protocol.Event) ([]proto
 	case eachEvent:
 		return b.each(s, out, events)
 	}
-	return step.Apply(b.ctx, out, events)
+	result, err := step.Apply(b.ctx, out, events)
+	b.filtered += max(0, len(out)+len(events)-len(result))
+	return result, err
 }
 
 // eachEvent is a step that appends what becomes of one event. After an error, the event goes on
@@ -124,6 +127,8 @@ func (b *batch) each(step eachEvent, out, events []protocol.Event) ([]protocol.E
 		if err != nil {
 			before.Fail(b.source, b.problem(err))
 			result, b.room = append(out, before), room
+		} else if len(result) == len(out) {
+			b.filtered++
 		}
 		out = result
 	}

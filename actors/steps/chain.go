@@ -80,10 +80,17 @@ func (c *Chain) Stateful() bool { return c.stateful }
 // Apply implements [protocol.Step]. It leaves the items of events as they are. Steps see the
 // metadata that [WithMetadata] put in ctx, and stop when ctx ends.
 func (c *Chain) Apply(ctx context.Context, out, events []protocol.Event) ([]protocol.Event, error) {
+	out, _, err := c.Run(ctx, out, events)
+	return out, err
+}
+
+// Run is [Chain.Apply] that also counts the events left out, those made by a split included. What
+// a stateful step holds back counts too.
+func (c *Chain) Run(ctx context.Context, out, events []protocol.Event) (_ []protocol.Event, filtered int, _ error) {
 	start := len(out)
 	out = append(out, events...)
 	if len(c.links) == 0 {
-		return out, nil
+		return out, 0, nil
 	}
 	b := newBatch(ctx, events)
 	for i := range events {
@@ -94,7 +101,7 @@ func (c *Chain) Apply(ctx context.Context, out, events []protocol.Event) ([]prot
 		}
 	}
 	result, err := b.run(c.links, out[start:])
-	return append(out[:start], result...), err
+	return append(out[:start], result...), b.filtered, err
 }
 
 // Restore implements [protocol.StatefulStep].
@@ -112,6 +119,11 @@ func (c *Chain) Restore(state protocol.State) error {
 // Flush implements [protocol.StatefulStep]. What a step lets go passes the steps after it, which
 // are not flushed until it has no more.
 func (c *Chain) Flush(out []protocol.Event, idle time.Duration, last bool) ([]protocol.Event, bool, error) {
+	return c.Release(context.Background(), out, idle, last)
+}
+
+// Release is [Chain.Flush] with a context, which serves the later steps as it does in Apply.
+func (c *Chain) Release(ctx context.Context, out []protocol.Event, idle time.Duration, last bool) ([]protocol.Event, bool, error) {
 	for i, l := range c.links {
 		step, ok := l.step.(protocol.StatefulStep)
 		if !ok {
@@ -121,7 +133,7 @@ func (c *Chain) Flush(out []protocol.Event, idle time.Duration, last bool) ([]pr
 		if err != nil {
 			return nil, false, fmt.Errorf("%s: %w", l.name, err)
 		}
-		if events, err = newBatch(context.Background(), events).run(c.links[i+1:], events); err != nil {
+		if events, err = newBatch(ctx, events).run(c.links[i+1:], events); err != nil {
 			return nil, false, err
 		}
 		if out = append(out, events...); more {
