@@ -68,7 +68,7 @@ func (r *runner) open(events []protocol.Event) []protocol.Event {
 // flush commits what the stateful steps release.
 func (r *runner) flush(ctx context.Context, idle time.Duration, last bool) error {
 	for {
-		events, more, err := r.chain.Flush(r.batch.shaped[:0], idle, last)
+		events, more, err := r.chain.Release(steps.WithMetadata(ctx, &r.metadata), r.batch.shaped[:0], idle, last)
 		if err != nil {
 			return err
 		}
@@ -94,27 +94,23 @@ func (r *runner) changes() []protocol.StateWrite {
 
 // commit writes events, the steps' changes and the next checkpoint, all or none.
 func (r *runner) commit(ctx context.Context, next checkpoint, events []protocol.Event, changes []protocol.StateWrite) error {
-	writes, err := r.store.writes(&next, changes)
+	counted := func(skipped int) *checkpoint {
+		c := next
+		c.DeadLetters += int64(skipped)
+		return &c
+	}
+	request := r.request(events, r.store.writes(&next, changes))
+	request.Tally = func(skipped int) protocol.StateWrite { return r.store.save(counted(skipped)) }
+	report, err := r.submit(ctx, request)
 	if err != nil {
 		return err
 	}
-	report, err := r.submit(ctx, r.request(events, writes))
-	if err != nil {
-		return err
+	r.committed = *counted(report.Skipped)
+	r.status.show(&r.committed)
+	if report.Skipped > 0 {
+		r.log.Warn("events became dead letters", "count", report.Skipped, "request", report.ID, "version", next.Version)
 	}
-	next.DeadLetters += int64(report.Skipped)
-	r.committed = next
-	r.status.show(&next)
-	if report.Skipped == 0 {
-		return nil
-	}
-	r.log.Warn("events became dead letters", "count", report.Skipped, "request", report.ID, "version", next.Version)
-	// How many were invalid is known only from the report, so the count has a commit of its own.
-	// Should that fail, the next one carries it.
-	writes, err = r.store.writes(&next, nil)
-	count := r.request(nil, writes)
-	r.engine.Submit(context.WithoutCancel(ctx), &count)
-	return err
+	return nil
 }
 
 func (r *runner) request(events []protocol.Event, writes []protocol.StateWrite) protocol.Request {

@@ -118,7 +118,8 @@ func (r *runner) pull(ctx context.Context) error {
 		ticks = time.Tick(idleTick)
 	}
 	settled := time.After(settleTime)
-	quietSince := time.Now()
+	// A source that is still finding its place is not silent, or a restart would change the output.
+	quietSince, heard := time.Now(), false
 	for {
 		var err error
 		select {
@@ -126,11 +127,11 @@ func (r *runner) pull(ctx context.Context) error {
 			busy := len(o.pull.Events) > 0 || r.status.isHeld()
 			err = r.contain(func() error { return r.take(ctx, &o.pull) })
 			o.answer <- err
-			if busy {
-				quietSince = time.Now()
+			if busy || !heard {
+				quietSince, heard = time.Now(), true
 			}
 		case <-ticks:
-			if r.status.isHeld() {
+			if r.status.isHeld() || !heard {
 				quietSince = time.Now()
 				continue
 			}
@@ -139,6 +140,7 @@ func (r *runner) pull(ctx context.Context) error {
 			err = r.flush(ctx, began.Sub(quietSince), false)
 			quietSince = quietSince.Add(time.Since(began))
 		case <-settled:
+			heard = true
 			r.status.clear(true)
 		case <-ended:
 			// A source that returns nil because it was told to stop has not ended.

@@ -49,13 +49,17 @@ func (s *store) load() (checkpoint, error) {
 }
 
 // writes returns the part of a commit that saves c and the steps' changes.
-func (s *store) writes(c *checkpoint, changes []protocol.StateWrite) ([]protocol.StateWrite, error) {
+func (s *store) writes(c *checkpoint, changes []protocol.StateWrite) []protocol.StateWrite {
 	writes := make([]protocol.StateWrite, 0, len(changes)+1)
 	for _, w := range changes {
 		writes = append(writes, protocol.StateWrite{Key: slices.Concat(s.steps, w.Key), Value: w.Value})
 	}
-	text, err := json.Marshal(c)
-	return append(writes, protocol.StateWrite{Key: s.key, Value: text}), err
+	return append(writes, s.save(c))
+}
+
+func (s *store) save(c *checkpoint) protocol.StateWrite {
+	text, _ := json.Marshal(c) // strings, bytes and integers always have a JSON form
+	return protocol.StateWrite{Key: s.key, Value: text}
 }
 
 func (s *store) Get(key []byte) ([]byte, error) { return s.state.Get(slices.Concat(s.steps, key)) }

@@ -61,7 +61,11 @@ func (e *Engine) commit(request *protocol.Request) *protocol.Report {
 	if e.state == nil {
 		e.state = map[string][]byte{}
 	}
-	for _, w := range request.State {
+	writes := slices.Clip(request.State)
+	if request.Tally != nil && report.Skipped > 0 {
+		writes = append(writes, request.Tally(report.Skipped))
+	}
+	for _, w := range writes {
 		if w.Value == nil {
 			delete(e.state, string(w.Key))
 		} else {
