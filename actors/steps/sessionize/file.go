@@ -30,7 +30,7 @@ type File struct {
 	TempDir string // for what does not fit; empty for the system's
 	// Refused is told of each record that is left out, and why.
 	Refused func(line int64, err error)
-	// Warn is told if the times look like a count of seconds.
+	// Warn is told if the times look like a count of seconds, or no record has the field CountBy.
 	Warn func(message string)
 }
 
@@ -88,6 +88,9 @@ func (f *File) read(ctx context.Context, in io.Reader, name string, rows *extsor
 		if ended && earliest <= latest && earliest >= 1e9 && latest < 1e10 {
 			f.Warn("every time is in early 1970: a number is read as milliseconds, and these look like seconds")
 		}
+		if ended && earliest <= latest && f.CountBy != "" && !form.counted {
+			f.Warn(fmt.Sprintf("no record has the field %q, so every session is counted under null", f.CountBy))
+		}
 		if ended || n%checkEvery == 0 && ctx.Err() != nil {
 			return form, ctx.Err()
 		}
@@ -141,6 +144,7 @@ func (l *layout) row(record *recordfile.Record) (row extsort.Row, err error) {
 // countedValue returns the JSON text of the field to count by, spelled one way.
 func (l *layout) countedValue(record []byte) []byte {
 	value, ok := jsonedit.Get(record, l.countBy)
+	l.counted = l.counted || ok
 	switch {
 	case !ok:
 		return []byte("null")

@@ -92,3 +92,13 @@ func TestFaultsOfAFile(t *testing.T) {
 	require.ErrorContains(t, err, `has no column "t"`)
 	require.ErrorContains(t, err, `has a column "session_id" already`)
 }
+
+func TestMisnamedFieldsSayWhatToDo(t *testing.T) {
+	_, _, err := run(t, sessionize.File{Key: "k", Time: "t"}, "a.tsv", "2010-01-01\t1\t/a\n2010-01-02\t1\t/b\n")
+	require.ErrorContains(t, err, "--columns")
+
+	_, warnings, err := run(t, sessionize.File{Key: "k", Time: "t", CountBy: "ulr"}, "a.jsonl", `{"k":1,"t":1,"url":"/"}`)
+	require.NoError(t, err)
+	require.Len(t, warnings, 1)
+	require.Contains(t, warnings[0], `no record has the field "ulr"`)
+}

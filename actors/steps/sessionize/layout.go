@@ -27,6 +27,7 @@ type layout struct {
 	delimiter                byte // zero unless the file is a table
 	header                   []byte
 	columns                  int
+	counted                  bool // some record has had the field countBy
 }
 
 var notInName = regexp.MustCompile(`\W`)
@@ -77,7 +78,9 @@ func (f *File) newLayout(reader *recordfile.Reader) (*layout, error) {
 		}
 		return jsonedit.Path{name}
 	}
-	l.key, l.time = locate(f.Key), locate(f.Time)
+	if l.key, l.time = locate(f.Key), locate(f.Time); table != nil && len(errs) == 2 {
+		errs = []error{fmt.Errorf("%w; if the table has no header row, name its columns with --columns", errs[0])}
+	}
 	switch {
 	case f.CountBy != "":
 		l.countBy = locate(f.CountBy)
