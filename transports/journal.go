@@ -296,11 +296,11 @@ func (j *Journal) await(ctx context.Context, matters func(*queue) bool) error {
 		}
 		return false
 	}
-	tick := time.NewTicker(10 * time.Millisecond)
-	defer tick.Stop()
-	for behind() {
+	for began := time.Now(); behind(); {
+		// A gateway waits here between batches, so a short wait must not be rounded up by much.
+		pause := min(200*time.Microsecond+time.Since(began)/8, 10*time.Millisecond)
 		select {
-		case <-tick.C:
+		case <-time.After(pause):
 		case <-ctx.Done():
 			return ctx.Err()
 		}
