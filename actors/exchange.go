@@ -27,6 +27,8 @@ type exchange struct {
 	parts  []*part
 	open   int // parts whose shares have not all reported
 	events int // in all parts
+	// loopBytes is the size of the events cloned from parts at loopDepth or deeper.
+	loopBytes int
 	// findings gathers what was found before Publish and by each share.
 	findings findings
 	barrier  time.Duration // when it was passed; 0 before
@@ -53,6 +55,7 @@ type part struct {
 	events   []protocol.Event
 	// forwarded marks a part that is not the request's own; tap, one that cannot fail it.
 	forwarded, tap bool
+	depth          int // how many streams' ingestors its events have been cloned by
 
 	unanswered   int // ingestors that have yet to Join or Ignore
 	askedDefault bool

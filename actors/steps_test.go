@@ -2,7 +2,9 @@ package actors_test
 
 import (
 	"strconv"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -49,4 +51,13 @@ func TestTheTallyOfSkippedEventsIsPartOfTheCommit(t *testing.T) {
 	value, err := n.State().Get([]byte("bad"))
 	require.NoError(t, err)
 	require.Equal(t, "2", string(value))
+}
+
+func TestALoopOfLargeClonesEndsBeforeItsTTL(t *testing.T) {
+	n := start(t, with(`{"name":"loop","format":"json","steps":[{"clone":"orders"},{"filter":"!cloned"}]}`))
+	r := orders(protocol.Persisted, `{"id":"a","pad":"`+strings.Repeat("x", 4<<20)+`"}`)
+	r.Timeout = time.Minute
+	n.settled(n.send(r, protocol.Produced).ID)
+	require.Equal(t, []string{"a"}, n.main.keys("orders"))
+	require.Len(t, n.letters(protocol.DeadLetterFilter{Code: "too_many_clones"}), 1)
 }

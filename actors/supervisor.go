@@ -15,6 +15,10 @@ const (
 	gatherAbove = 8
 	// Clones may add so many parts to a request. A loop of them grows without end.
 	maxParts = 4096
+	// Clones of clones so many streams deep are likely in a loop. Their ttl would let a large
+	// request be copied 254 times, so together they may take only so much memory.
+	loopDepth    = 8
+	maxLoopBytes = 256 << 20
 )
 
 // maxEvents returns how many events clones may make of a request with so many.
@@ -209,12 +213,17 @@ func (s *supervisor) reported(sh *share, message messageKind) {
 
 func (s *supervisor) publishForwards(sh *share) {
 	x := sh.part.exchange
-	if len(x.parts) < maxParts && x.events+len(sh.forwards) <= maxEvents(x.trace.records) {
+	for i := 0; sh.part.depth >= loopDepth && i < len(sh.forwards); i++ {
+		x.loopBytes += sh.forwards[i].Size()
+	}
+	looped := sh.part.depth >= loopDepth && x.loopBytes > maxLoopBytes
+	if !looped && len(x.parts) < maxParts && x.events+len(sh.forwards) <= maxEvents(x.trace.records) {
 		from := *sh.part.metadata
 		if own := sh.ingestor.spec.Key; len(own) > 0 && len(from.KeyPaths) > 0 {
 			from.KeyPaths = own // the request's were overruled, and may name nothing
 		}
 		for _, p := range x.forward(sh.forwards, &from, sh.isTap()) {
+			p.depth = sh.part.depth + 1
 			x.open++
 			s.publish(p)
 		}
@@ -222,7 +231,7 @@ func (s *supervisor) publishForwards(sh *share) {
 	}
 	problem := protocol.Problem{Ingestor: sh.ingestor.spec.Name, Code: "too_many_clones",
 		Message: "the request's events have been cloned too often: look for a loop among the ingestors' clone steps"}
-	if !sh.isTap() {
+	if !sh.isTap() && !looped {
 		sh.object(protocol.Invalid)
 		sh.note(problem)
 		return
