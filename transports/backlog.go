@@ -72,10 +72,12 @@ func (d *drain) refill(through uint64) error {
 	from, to, held := q.spilledFrom, q.spilledTo, len(q.entries)
 	// A destination that is stuck keeps what it has read, so the backlogs share one allowance.
 	allowance := min(max(journalMemory/max(j.spilled, 1), queueReserve), 2*roundBytes)
-	j.mu.Unlock()
 	if from == 0 || held > 0 {
+		j.mu.Unlock()
 		return nil
 	}
+	q.tailRoom = allowance / 2
+	j.mu.Unlock()
 	if to > d.readable {
 		j.Store.Write(func(store.Batch) {}) // their commits may still be on the way
 		d.readable = to
@@ -97,13 +99,18 @@ func (d *drain) refill(through uint64) error {
 		next = e.seq + 1
 		return false
 	})
+
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	tail := q.tail
+	q.tail, q.tailRoom = nil, 0
 	if err := cmp.Or(err, malformed); err != nil {
 		return fmt.Errorf("cannot read the backlog: %w", err)
 	}
 	d.unreclaimed += memory
-
-	j.mu.Lock()
-	defer j.mu.Unlock()
+	if next > to && len(tail) > 0 {
+		loaded, next = append(loaded, tail...), tail[len(tail)-1].seq+1
+	}
 	for _, e := range loaded {
 		if w, ok := q.watchers[e.seq]; ok {
 			e.batch.Watcher, e.batch.Positions = w.value, w.positions

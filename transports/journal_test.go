@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 	"github.com/stretchr/testify/require"
 
 	"headgate/internal/store"
@@ -53,16 +54,21 @@ func (s *stage) Send(ctx context.Context, round *protocol.Round) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	round.SetAll(protocol.Result{Fate: <-s.fates})
-	return s.Down()
+	select {
+	case fate := <-s.fates:
+		round.SetAll(protocol.Result{Fate: fate})
+		return s.Down()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 // running is a journal on a stage, until the test ends or stop is called.
 type running struct {
 	*Journal
-	stage      *stage
-	deliveries chan Delivery
-	stop       func()
+	stage     *stage
+	withdrawn chan Delivery
+	stop      func()
 }
 
 func startJournal(t *testing.T, fs vfs.FS, s *stage) *running {
@@ -71,7 +77,7 @@ func startJournal(t *testing.T, fs vfs.FS, s *stage) *running {
 	require.NoError(t, err)
 	j, err := Open(Config{Store: data, Transports: map[string]protocol.Transport{"stage": s}, MaxBytes: 1 << 40, Logger: log})
 	require.NoError(t, err)
-	r, stopped := &running{Journal: j, stage: s, deliveries: make(chan Delivery, 16)}, false
+	r, stopped := &running{Journal: j, stage: s, withdrawn: make(chan Delivery, 16)}, false
 	r.stop = func() {
 		if !stopped {
 			stopped = true
@@ -82,7 +88,11 @@ func startJournal(t *testing.T, fs vfs.FS, s *stage) *running {
 		}
 	}
 	t.Cleanup(r.stop)
-	j.Start(func(d Delivery) { r.deliveries <- d })
+	j.Start(func(d Delivery) {
+		if d.Err != nil {
+			r.withdrawn <- d
+		}
+	})
 	return r
 }
 
@@ -135,7 +145,7 @@ func TestOutageJournalsWhatIsInDoubtAndRefusesTheRest(t *testing.T) {
 	s.down.Store(true)
 	r.stage.fates <- protocol.Undecided
 
-	withdrawn := <-r.deliveries
+	withdrawn := <-r.withdrawn
 	require.Equal(t, "b", withdrawn.Name)
 	require.ErrorContains(t, withdrawn.Err, "the store is down")
 	require.ErrorContains(t, r.Submit(commitOf(protocol.Replicated, "orders", "c")), "the store is down")
@@ -177,6 +187,34 @@ func TestManyBacklogsShareTheMemoryAfterARestart(t *testing.T) {
 		return true
 	}, time.Minute, time.Millisecond)
 	require.Less(t, held, int64(journalMemory+backlogs*300<<10))
+}
+
+func TestQueueUnderSteadyLoadReturnsToMemory(t *testing.T) {
+	// Another commit arrives during every sync, and so during every read of the backlog.
+	var loaded atomic.Pointer[running]
+	r := startJournal(t, errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if r := loaded.Load(); r != nil && op.Kind == errorfs.OpFileSyncData {
+			_ = r.Submit(commitOf(protocol.Persisted, "orders", "b")) // it is refused as the test ends
+		}
+		return nil
+	})), newStage())
+	r.submit(t, protocol.Persisted, "a")
+	require.NotEmpty(t, r.next())
+	r.submit(t, protocol.Persisted, string(make([]byte, queueMemory)))
+	r.Store.Write(func(store.Batch) {})
+	loaded.Store(r)
+	r.submit(t, protocol.Persisted, "c")
+	spilled := func() bool {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		return r.spilled > 0
+	}
+	require.True(t, spilled())
+	for rounds := 0; spilled(); rounds++ {
+		require.Less(t, rounds, 20)
+		r.stage.fates <- protocol.Written
+		r.next()
+	}
 }
 
 func TestCommitsThatTheStoreCannotHoldAreRefused(t *testing.T) {

@@ -25,6 +25,10 @@ type queue struct {
 	spilledFrom, spilledTo uint64
 	watchers               map[uint64]watcher
 	urgent                 bool // a sender waits for an entry in memory
+	// While the drain reads spilled entries, those that arrive are kept as well, as far as tailRoom
+	// goes. Without them a queue under steady load would never catch up with its own end.
+	tail     []*entry
+	tailRoom int64
 
 	total, backlog          tally
 	delivered, deadLettered int64
@@ -98,6 +102,10 @@ func (q *queue) push(e *entry) {
 	q.spilledTo = e.seq
 	if awaited {
 		q.watchers[e.seq] = watcher{b.Watcher, b.Positions}
+	}
+	if q.tailRoom > 0 {
+		q.tail, q.tailRoom = append(q.tail, e), q.tailRoom-e.memory
+		return
 	}
 	b.Release()
 	e.batch = nil

@@ -101,44 +101,6 @@ func Open(dir string, options Options) (_ *Store, err error) {
 	return s, nil
 }
 
-func databaseDir(fs vfs.FS, dir string) string { return fs.PathJoin(dir, "store") }
-
-func lockDir(fs vfs.FS, dir string) (io.Closer, error) {
-	if err := makeDir(fs, dir); err != nil {
-		return nil, fmt.Errorf("cannot create the data directory: %w", err)
-	}
-	lock, err := fs.Lock(fs.PathJoin(dir, "LOCK"))
-	if _, ok := errors.AsType[*os.PathError](err); ok {
-		return nil, fmt.Errorf("cannot use the data directory: %w", err)
-	} else if err != nil {
-		return nil, fmt.Errorf("the data directory %s is in use by another server: stop that one, or choose another --data-dir (%w)", dir, err)
-	}
-	return lock, nil
-}
-
-// makeDir creates dir and its parents so that they outlast a power cut.
-func makeDir(fs vfs.FS, dir string) error {
-	parent := fs.PathDir(dir)
-	if _, err := fs.Stat(dir); !errors.Is(err, os.ErrNotExist) || parent == dir {
-		return err
-	}
-	if err := makeDir(fs, parent); err != nil {
-		return err
-	}
-	if err := fs.MkdirAll(dir, 0o700); err != nil {
-		return err
-	}
-	return syncDir(fs, parent)
-}
-
-func syncDir(fs vfs.FS, dir string) error {
-	file, err := fs.OpenDir(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(file.Sync(), file.Close())
-}
-
 // openDatabase opens Pebble for writing.
 func openDatabase(dir string, o Options) (*pebble.DB, error) {
 	db, err := pebble.Open(dir, pebbleOptions(o))
@@ -163,7 +125,7 @@ func pebbleOptions(o Options) *pebble.Options {
 	upkeep, damage := &rate.Sometimes{Interval: 10 * time.Second}, &rate.Sometimes{Interval: 10 * time.Second}
 	p := &pebble.Options{
 		Merger:                      adder,
-		FS:                          o.FS,
+		FS:                          orderedFS{o.FS},
 		Logger:                      pebbleLogger{o},
 		FormatMajorVersion:          pebble.FormatValueSeparation,
 		CacheSize:                   48 << 20, // the memtables are counted against it

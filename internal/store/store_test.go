@@ -3,11 +3,13 @@ package store
 import (
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"strconv"
 	"sync"
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 	"github.com/stretchr/testify/require"
 )
 
@@ -32,6 +34,35 @@ func TestFirstWriteToANewDirectorySurvivesAPowerCut(t *testing.T) {
 	require.Equal(t, "v", string(value))
 	require.NoError(t, s.Close())
 	require.NoError(t, after.Close())
+}
+
+func TestPowerCutAtAnyStepOfAStartLeavesAStoreThatOpens(t *testing.T) {
+	fs, random := vfs.NewCrashableMem(), rand.New(rand.NewPCG(1, 2))
+	s := mustOpen(t, fs)
+	s.Write(func(w Batch) { w.Set(State.Key("k"), []byte("v")) })
+	require.NoError(t, s.Close())
+
+	var mu sync.Mutex
+	var left []*vfs.MemFS
+	s = mustOpen(t, errorfs.Wrap(fs, errorfs.InjectorFunc(func(op errorfs.Op) error {
+		mu.Lock()
+		defer mu.Unlock()
+		if op.Kind == errorfs.OpFileSync { // of a directory, which is when the most names are in doubt
+			for range 8 {
+				left = append(left, fs.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: 50, RNG: random}))
+			}
+		}
+		return nil
+	})))
+	require.NoError(t, s.Close())
+	require.NotEmpty(t, left)
+	for _, disk := range left {
+		s = mustOpen(t, disk)
+		value, err := s.Get(State.Key("k"))
+		require.NoError(t, err)
+		require.Equal(t, "v", string(value))
+		require.NoError(t, s.Close())
+	}
 }
 
 func TestCommitsAreSyncedInOrderAndByClose(t *testing.T) {

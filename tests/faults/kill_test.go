@@ -2,7 +2,6 @@ package faults
 
 import (
 	"net/http"
-	"os/exec"
 	"sync"
 	"testing"
 
@@ -80,9 +79,9 @@ func TestSecondServerIsRefused(t *testing.T) {
 	t.Parallel()
 	s, l := serve(t, "", "a"), newLedger("a", mix{})
 	for _, args := range [][]string{{"serve", "--listen", "127.0.0.1:0"}, {"repair"}} {
-		output, err := exec.CommandContext(t.Context(), rig.Binary(t), append(args, "--data-dir", s.DataDir)...).CombinedOutput()
+		output, err := s.command(t, args...)
 		require.Error(t, err)
-		require.Contains(t, string(output), "is in use by another server")
+		require.Contains(t, output, "is in use by another server")
 	}
 	require.True(t, l.send(t.Context(), s.post, l.pack(protocol.Persisted, "x")))
 	s.awaitDrained(t, "a")

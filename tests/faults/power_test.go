@@ -5,12 +5,14 @@ import (
 	"errors"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 
 	"headgate/protocol"
 	"headgate/tests/history"
@@ -109,18 +111,28 @@ const cutsOfASite = 25
 
 func TestPowerCuts(t *testing.T) {
 	t.Parallel()
+	var mu sync.Mutex
 	var total history.Counts
 	var cuts, duringStart, resent int
-	for cuts < size(50, 5000) {
-		s := newSite()
-		for range cutsOfASite {
-			s.liveUntilCut(t)
-			cuts++
-		}
-		require.NoError(t, s.audit(t), "after %d cuts", cuts)
-		s.addCounts(&total)
-		duringStart, resent = duringStart+s.duringStart, resent+s.broker.repeats
+	var sites errgroup.Group
+	sites.SetLimit(8) // a site spends most of its time waiting
+	for range size(100, 5000) / cutsOfASite {
+		sites.Go(func() error {
+			t.Run("site", func(t *testing.T) {
+				s := newSite()
+				for range cutsOfASite {
+					s.liveUntilCut(t)
+				}
+				require.NoError(t, s.audit(t))
+				mu.Lock()
+				defer mu.Unlock()
+				s.addCounts(&total)
+				cuts, duringStart, resent = cuts+cutsOfASite, duringStart+s.duringStart, resent+s.broker.repeats
+			})
+			return nil
+		})
 	}
+	require.NoError(t, sites.Wait())
 	t.Logf("%d power cuts, %d of them during a start; records %+v; the broker dropped %d resent batches", cuts, duringStart, total, resent)
 	require.Positive(t, total.Acked)
 	require.Positive(t, resent)

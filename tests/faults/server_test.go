@@ -151,15 +151,20 @@ func (s *server) finish(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, response.Body.Close())
 	require.Less(t, response.StatusCode, 300)
+	require.Zero(t, s.awaitExit(t))
+}
+
+func (s *server) awaitExit(t *testing.T) (status int) {
+	t.Helper()
 	await(t, func() error {
 		select {
 		case <-s.Exited():
 			return nil
 		default:
-			return fmt.Errorf("%s has not drained", s.URL)
+			return fmt.Errorf("%s is still running", s.URL)
 		}
 	})
-	require.True(t, s.Wait().Success())
+	return s.Wait().ExitCode()
 }
 
 func (s *server) stored(t *testing.T, stream string) (ids []history.ID) {
