@@ -2,8 +2,11 @@ package console
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -12,14 +15,18 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kfake"
 
 	"headgate/tests/rig"
 )
 
 // The cases have a server each, in a state of its own.
 func TestServers(t *testing.T) {
+	t.Parallel()
 	browser := launch(t)
 	t.Run("with tokens", func(t *testing.T) { testTokens(t, browser) })
+	t.Run("with a silent peer", func(t *testing.T) { testPeers(t, browser) })
+	t.Run("with partitions", func(t *testing.T) { testPartitions(t, browser) })
 	t.Run("under load", func(t *testing.T) { testLoad(t, browser) })
 }
 
@@ -56,10 +63,46 @@ tokens:
 	p.shows("#alerts", "Enter one")
 }
 
+func testPeers(t *testing.T, browser context.Context) {
+	const config = "node: %s\npeer_token: peer-secret-0123456789abcdef\npeers: [%s]\ningestors: [{name: all, format: json}]"
+	a, b := &site{t: t, Server: rig.NewServer(t, "#")}, &site{t: t, Server: rig.NewServer(t, "#")}
+	for name, s := range map[string]*site{"north": a, "south": b} {
+		require.NoError(t, os.WriteFile(filepath.Join(s.Dir, "headgate.yaml"), fmt.Appendf(nil, config, name, a.URL+", "+b.URL), 0o600))
+		s.Start()
+		s.send(200, "clicks", "1")
+	}
+	p := open(t, browser, a.URL, "destinations")
+	p.shows("tr", "clicks", "north")
+	p.shows("tr", "clicks", "south")
+	p.shows("#server", "2 of 2 nodes")
+
+	b.Kill()
+	p.shows("#alerts", "No answer from south")
+	p.shows("#server", "1 of 2 nodes")
+	p.lacks("td", "south")
+	p.shows("td", "north")
+	p.check("peers")
+}
+
+func testPartitions(t *testing.T, browser context.Context) {
+	kafka := kfake.MustCluster(kfake.NumBrokers(1), kfake.SeedTopics(2, "clicks"))
+	t.Cleanup(kafka.Close)
+	s := &site{t: t, Server: rig.Serve(t, "ingestors: [{name: all, format: json}]", "--kafka", kafka.ListenAddrs()[0])}
+	s.send(200, "clicks?key=a&ack=persisted", strings.Repeat(`"long"`, 120)) // these keys go to 0 and 1
+	id := s.send(200, "clicks?key=d&ack=persisted", `"first" "last"`)
+
+	p := open(t, browser, s.URL, "requests?id="+id)
+	p.press("a", "partition 1, offsets 0–1")
+	p.shows("td", `"last"`)
+	require.NotContains(t, eval[string](p, "document.body.textContent"), `"long"`)
+	p.visit("records?stream=clicks&partition=0")
+	p.shows("tr", "0119", `"long"`)
+}
+
 func testLoad(t *testing.T, browser context.Context) {
 	s := &site{t: t, Server: rig.Serve(t, "outcomes: {keep: 300}\ningestors: [{name: all, format: json}]")}
 	p := open(t, browser, s.URL, "overview")
-	ctx, stop := context.WithTimeout(t.Context(), patience)
+	ctx, stop := context.WithTimeout(t.Context(), 3*patience)
 	var sent atomic.Int64
 	var senders sync.WaitGroup
 	defer senders.Wait()
@@ -101,9 +144,10 @@ func testLoad(t *testing.T, browser context.Context) {
 
 	stop()
 	senders.Wait()
-	p.visit("overview")
-	s.Kill()
+	s.Stop()
 	p.shows("#alerts", "does not answer")
+	p.visit("records")
 	s.Start()
+	p.shows("td", "Open")
 	p.lacks("#alerts", "does not answer")
 }

@@ -35,6 +35,7 @@ func (p *page) check(name string) {
 
 // The cases share a browser and a server, which are slow to start, and use streams of their own.
 func TestViews(t *testing.T) {
+	t.Parallel()
 	browser, s := launch(t), newSite(t)
 	for _, c := range []struct {
 		view string

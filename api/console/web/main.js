@@ -4,6 +4,7 @@
 import { ApiError, forgetToken, hasToken, isOutage, json, poll } from "./api.js";
 import { fill, find, h, svg } from "./dom.js";
 import { button, link, muted, notice } from "./parts.js";
+import { showNodes } from "./table.js";
 import { deadLetters } from "./views/deadletters.js";
 import { destinations } from "./views/destinations.js";
 import { gateways } from "./views/gateways.js";
@@ -54,6 +55,7 @@ async function showServer(signal) {
     const silent = status.unanswered ?? [];
     const answering = (status.nodes ?? [status]).filter(({ node }) => !silent.includes(node));
     const paused = status.destinations.filter((d) => d.state === "paused").length;
+    showNodes(status.nodes !== undefined);
     fill(find("#server"), h("strong", {}, status.node), muted(status.version),
       status.nodes && muted(`${answering.length} of ${status.nodes.length} nodes answer`));
     fill(

@@ -15,15 +15,15 @@ const MOST_ROWS = 500;
  * @property {(items: T[]) => boolean} [when] Shows the column only if this is true.
  */
 
-/**
- * The column of a list that a cluster's nodes answer together.
- * @type {Column<{node?: string}>}
- */
-export const nodeColumn = {
-  title: "Node",
-  cell: (item) => item.node,
-  when: (items) => items.some((item) => item.node !== items[0].node),
-};
+let hasPeers = false;
+
+/** @param {boolean} show */
+export function showNodes(show) {
+  hasPeers = show;
+}
+
+/** @type {Column<{node?: string}>} */
+export const nodeColumn = { title: "Node", cell: (item) => item.node, when: () => hasPeers };
 
 /**
  * @template T
