@@ -167,7 +167,7 @@ func (r *v2Request) scanRecord(s *scanner, body *api.Body) {
 		s.complain("a record must be an object")
 	}
 	if s.fault != nil {
-		s.fault.at(len(events) - 1)
+		s.fault = s.fault.at(len(events) - 1)
 	}
 }
 

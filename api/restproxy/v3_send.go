@@ -35,7 +35,7 @@ func (c *call) sendEntries(body *api.Body, events []protocol.Event) {
 		if n.failure != nil {
 			if !recorded { // once, or one upload could push every other request out of the log
 				recorded = true
-				c.record(n.failure)
+				n.failure = c.record(n.failure)
 			}
 			continue
 		}

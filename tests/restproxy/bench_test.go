@@ -2,7 +2,6 @@ package restproxy
 
 import (
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -20,8 +19,15 @@ const (
 		`"agent":"Mozilla/5.0 (X11; Linux x86_64; rv:133.0) Gecko/20100101 Firefox/133.0","seconds":12.75,"tags":["sale","mobile"],"geo":{"country":"DE","city":"Berlin"}}`
 )
 
-// BenchmarkDialects sends the same records through /v1 and through the proxy, to a real Kafka.
-// The CPU time is the server's alone.
+// workload is one way to send records.
+type workload struct {
+	name, path, mediaType, body string
+	records                     int
+}
+
+// BenchmarkDialects sends the same records through /v1 and through the proxy to a real Kafka, and
+// reports the server's CPU time for each record. The workloads take short turns, so that a busy
+// machine slows them alike.
 func BenchmarkDialects(b *testing.B) {
 	s := &server{url: rig.Serve(b, "", "--kafka", rig.Kafka(b).Brokers()[0]).URL}
 	s.register(b, "views-value", viewSchema)
@@ -29,40 +35,39 @@ func BenchmarkDialects(b *testing.B) {
 		return `{` + schema + `,"records":[` + strings.TrimSuffix(strings.Repeat(`{"value":`+view+`},`, n), ",") + `]}`
 	}
 	const byID, v3 = `"value_schema_id":1`, `{"value":{"data":` + view + "}}\n"
-	inline := `"value_schema":` + quote(viewSchema)
-	for _, x := range []struct {
-		name, path, mediaType, body string
-		records                     int
-		streamed                    bool
-	}{
-		{"single/v1", "/v1/ingest/views", "application/json", view, 1, false},
-		{"single/v2", "/topics/views", avroV2, v2(byID, 1), 1, false},
-		{"single/v2-inline", "/topics/views", avroV2, v2(inline, 1), 1, false},
-		{"single/v3", records("views"), "application/json", v3, 1, false},
-		{"batch/v1", "/v1/ingest/views", "application/x-ndjson", strings.Repeat(view+"\n", 500), 500, false},
-		{"batch/v2", "/topics/views", avroV2, v2(byID, 500), 500, false},
-		{"batch/v3", records("views"), "application/json", strings.Repeat(v3, 500), 500, false},
-		{"stream/v3", records("views"), "application/json", strings.Repeat(v3, 50000), 50000, true},
-	} {
-		b.Run(x.name, func(b *testing.B) {
-			status, _, reply := s.do(b, http.MethodPost, x.path, x.mediaType, "", strings.NewReader(x.body))
-			require.Equal(b, http.StatusOK, status, reply)
-			require.NotContains(b, reply, `"message"`)
-			start := s.cpuSeconds(b)
-			for b.Loop() {
-				var body io.Reader = strings.NewReader(x.body)
-				if x.streamed {
-					body = chunked(body)
-				}
-				response, err := http.Post(s.url+x.path, x.mediaType, body)
-				require.NoError(b, err)
-				_, err = io.Copy(io.Discard, response.Body)
-				require.NoError(b, err)
-				require.NoError(b, response.Body.Close())
-				require.Equal(b, http.StatusOK, response.StatusCode)
-			}
-			b.ReportMetric((s.cpuSeconds(b)-start)*1e9/float64(b.N*x.records), "cpu-ns/record")
+	b.Run("single", func(b *testing.B) {
+		s.compare(b, 200, []workload{
+			{"v1", "/v1/ingest/views", "application/json", view, 1},
+			{"v2", "/topics/views", avroV2, v2(byID, 1), 1},
+			{"v2-inline", "/topics/views", avroV2, v2(`"value_schema":`+quote(viewSchema), 1), 1},
+			{"v3", records("views"), "application/json", v3, 1},
 		})
+	})
+	b.Run("batch", func(b *testing.B) {
+		s.compare(b, 60000, []workload{
+			{"v1", "/v1/ingest/views", "application/x-ndjson", strings.Repeat(view+"\n", 500), 500},
+			{"v2", "/topics/views", avroV2, v2(byID, 500), 500},
+			{"v3", records("views"), "application/json", strings.Repeat(v3, 500), 500},
+			{"v3-stream", records("views"), "application/json", strings.Repeat(v3, 60000), 60000}, // longer than a body may be
+		})
+	})
+}
+
+func (s *server) compare(b *testing.B, recordsInATurn int, workloads []workload) {
+	seconds := make([]float64, len(workloads))
+	for b.Loop() {
+		for i, w := range workloads {
+			start := s.cpuSeconds(b)
+			for range recordsInATurn / w.records {
+				status, _, reply := s.do(b, http.MethodPost, w.path, w.mediaType, "", strings.NewReader(w.body))
+				require.Equal(b, http.StatusOK, status)
+				require.False(b, strings.Contains(reply, `"message"`), "a record failed")
+			}
+			seconds[i] += s.cpuSeconds(b) - start
+		}
+	}
+	for i, w := range workloads {
+		b.ReportMetric(seconds[i]*1e9/float64(b.N*recordsInATurn), w.name+"-cpu-ns/record")
 	}
 }
 

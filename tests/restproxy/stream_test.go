@@ -32,7 +32,7 @@ func (s *server) begin(t *testing.T, client *http.Client, topic, first string) *
 	body, writer := io.Pipe()
 	r, err := http.NewRequestWithContext(t.Context(), http.MethodPost, s.url+records(topic), io.MultiReader(strings.NewReader(first), body))
 	require.NoError(t, err)
-	response, err := client.Do(r) //nolint:bodyclose // by the cleanup
+	response, err := client.Do(r)
 	require.NoError(t, err)
 	t.Cleanup(func() {
 		writer.Close()
