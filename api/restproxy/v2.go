@@ -18,6 +18,7 @@ var v2Formats = map[string]protocol.Format{
 	"application/vnd.kafka.avro.v1+json":   protocol.Avro,
 	"application/vnd.kafka.json.v1+json":   protocol.JSON,
 	"application/vnd.kafka.binary.v1+json": protocol.Binary,
+	"application/vnd.kafka.v1+json":        protocol.Binary,
 }
 
 var (

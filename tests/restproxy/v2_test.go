@@ -29,7 +29,7 @@ ingestors:
 		body:   `{"key_schema_id":"2","records":[{"key":{"k":1},"value":null}]}`,
 		status: 200, reply: offsets("2", "null", 4), wrote: []string{`\x00\x00\x00\x00\x02\x02=-`},
 	}, {
-		name: "a tombstone holds no unchecked value", path: "/topics/orders", mediaType: binaryV2, body: `{"records":[{"key":"aw=="}]}`,
+		name: "a tombstone holds no unchecked value", path: "/topics/orders", mediaType: "application/vnd.kafka.v1+json", body: `{"records":[{"key":"aw=="}]}`,
 		status: 200, reply: offsets("null", "null", 5), wrote: []string{`k=-`},
 	}, {
 		name: "a new version", path: "/topics/orders", mediaType: avroV2, body: `{"value_schema":` + quote(laterSchema) + `,"records":[{"value":{"id":1}}]}`,
