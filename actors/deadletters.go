@@ -3,6 +3,7 @@ package actors
 import (
 	"context"
 	"reflect"
+	"time"
 
 	"headgate/internal/store"
 	"headgate/protocol"
@@ -19,6 +20,20 @@ func (e *Engine) DeadLetters(filter protocol.DeadLetterFilter, visit func(dump [
 		}
 		return nil
 	})
+}
+
+// UnreportedLetters counts the dead letters of a principal's requests since a time, leaving out
+// those that a report gave as skipped. That leaves a tap's, and the records that a store refused.
+func (e *Engine) UnreportedLetters(principal string, since time.Time) (n int64, err error) {
+	err = e.config.Journal.Letters(protocol.DeadLetterFilter{Since: since}, func(page []transports.Letter) error {
+		for i := range page {
+			if l := &page[i]; l.Principal == principal && (l.Tap || l.Stage == transports.AtDestination) {
+				n++
+			}
+		}
+		return nil
+	})
+	return n, err
 }
 
 // DropDeadLetters deletes dead letters.

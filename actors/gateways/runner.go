@@ -170,6 +170,9 @@ func (r *runner) finish(ctx context.Context) error {
 		return fmt.Errorf("wait for delivery: %w", err)
 	}
 	next := r.committed
+	if err := r.countUnreported(&next); err != nil {
+		return fmt.Errorf("count the dead letters: %w", err)
+	}
 	before := next.Settled
 	if next.DeadLetters != before {
 		next.Settled = next.DeadLetters
@@ -180,6 +183,24 @@ func (r *runner) finish(ctx context.Context) error {
 	r.status.finish(before)
 	r.log.Info("gateway finished", "version", next.Version, "events", next.Events, "dead_letters", next.DeadLetters)
 	return nil
+}
+
+// letterKeeper is an [Engine] that makes some dead letters after its report, or beside it.
+type letterKeeper interface {
+	UnreportedLetters(principal string, since time.Time) (int64, error)
+}
+
+// countUnreported adds the dead letters that no report told of, those of killed runs included.
+func (r *runner) countUnreported(c *checkpoint) error {
+	keeper, ok := r.engine.(letterKeeper)
+	if !ok {
+		return nil
+	}
+	n, err := keeper.UnreportedLetters(r.metadata.Principal, time.UnixMilli(c.CountedTo))
+	if n > 0 {
+		c.DeadLetters, c.CountedTo = c.DeadLetters+n, time.Now().UnixMilli()+1
+	}
+	return err
 }
 
 // contain turns a panic into an error. The panic's value may quote a payload, so it is shown

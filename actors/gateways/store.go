@@ -17,6 +17,8 @@ type checkpoint struct {
 	DeadLetters int64  `json:"dead_letters"`
 	// Settled is what DeadLetters was when the gateway last finished.
 	Settled int64 `json:"settled"`
+	// CountedTo is the Unix millisecond before which DeadLetters includes the unreported ones.
+	CountedTo int64 `json:"counted_to,omitempty"`
 }
 
 // store lays out one gateway's durable state. A gateway's name holds no slash.

@@ -2,6 +2,7 @@ package gateways
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -122,4 +123,31 @@ func TestATableIsTypedByItsSchema(t *testing.T) {
 	s.Start()
 	s.await(state("finished"))
 	require.JSONEq(t, `{"n":7,"k":"007"}`, string(s.records("out")[0].Value))
+}
+
+func TestARowRefusedBeforeAKillStillFailsTheFinish(t *testing.T) {
+	t.Setenv("FOLLOW", "true")
+	s := newServer(t, `
+transports: {db: {kind: sql, url: "sqlite:out.db"}}
+ingestors:
+  - {name: rows, transport: db, format: json}
+gateways:
+  - name: g
+    kind: file
+    path: in.jsonl
+    stream: rows
+    follow: ${FOLLOW}`)
+	s.append("in.jsonl", `{"n":0}`, `{"n":0.12345678901234567890123}`) // SQLite would round it
+	s.Start()
+	require.NoError(t, s.Await(t.Context(), func() error {
+		if len(s.call("GET", "/v1/dead-letters", "")) == 0 {
+			return errors.New("there is no dead letter")
+		}
+		return nil
+	}))
+	s.Kill()
+
+	t.Setenv("FOLLOW", "false")
+	require.Equal(t, 1, s.untilFinished())
+	require.Equal(t, 0, s.untilFinished())
 }
