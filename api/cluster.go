@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -140,7 +141,7 @@ func unanswered[T any](answers []peers.Answer[T]) (nodes []string) {
 			nodes = append(nodes, answer.Node)
 		}
 	}
-	return nodes
+	return slices.Compact(nodes) // a node may have two addresses
 }
 
 func isNotFound(err error) bool { return refusalOf(err).Code == protocol.CodeNotFound }

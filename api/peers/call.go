@@ -2,6 +2,7 @@ package peers
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/hmac"
 	"crypto/rand"
@@ -94,18 +95,18 @@ type Call struct {
 // reply's body fail if the node stops answering greetings.
 func (p *Peer) Call(ctx context.Context, call Call) (*http.Response, error) {
 	p.set.mu.Lock()
-	line, fault := p.line, p.fault
+	line, fault, instance, redundant := p.line, p.fault, p.instance, p.redundant()
 	p.set.mu.Unlock()
-	if line.Err() != nil {
-		if fault == nil {
-			fault = context.Cause(line)
-		}
-		return nil, p.explain(unsent{fault})
+	switch {
+	case redundant:
+		return nil, unsent{ErrRedundant}
+	case line.Err() != nil:
+		return nil, unsent{cmp.Or(fault, context.Cause(line))}
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	stop := context.AfterFunc(line, func() { cancel(context.Cause(line)) })
 	end := func() { stop(); cancel(nil) }
-	response, err := p.exchange(ctx, call)
+	response, err := p.exchange(ctx, instance, call)
 	if err != nil {
 		end()
 		return nil, p.explain(err)
@@ -144,10 +145,10 @@ func Unsent(err error) bool {
 	return ok
 }
 
-// exchange calls a second time if the first only found out which process is there.
-func (p *Peer) exchange(ctx context.Context, call Call) (*http.Response, error) {
+// exchange calls a process, and then the one that is there if that is another.
+func (p *Peer) exchange(ctx context.Context, instance string, call Call) (*http.Response, error) {
 	for range 2 {
-		response, claims, err := p.roundTrip(ctx, call)
+		response, claims, err := p.roundTrip(ctx, instance, call)
 		if err != nil {
 			if ctx.Err() == nil {
 				p.set.mu.Lock()
@@ -156,7 +157,8 @@ func (p *Peer) exchange(ctx context.Context, call Call) (*http.Response, error) 
 			}
 			return nil, err
 		}
-		err = p.meet(claims.Get("node"), claims.Get("instance"))
+		instance = claims.Get("instance")
+		err = p.meet(claims.Get("node"), instance)
 		if response.StatusCode != http.StatusMisdirectedRequest {
 			return response, nil
 		}
@@ -167,14 +169,14 @@ func (p *Peer) exchange(ctx context.Context, call Call) (*http.Response, error) 
 	return nil, unsent{errors.New("each call reaches another process: name the nodes as peers, not their load balancer")}
 }
 
-func (p *Peer) roundTrip(ctx context.Context, call Call) (*http.Response, url.Values, error) {
+func (p *Peer) roundTrip(ctx context.Context, instance string, call Call) (*http.Response, url.Values, error) {
 	s := p.set
 	request, err := http.NewRequestWithContext(ctx, call.Method, p.url+Prefix+call.Path, bytes.NewReader(call.Body))
 	if err != nil {
 		return nil, nil, unsent{err}
 	}
 	s.mu.Lock()
-	claims := url.Values{"instance": {s.instance}, "url": {s.ownURL}, "to": {p.instance}, "caller": {call.Caller}}
+	claims := url.Values{"instance": {s.instance}, "url": {s.ownURL}, "to": {instance}, "caller": {call.Caller}}
 	s.mu.Unlock()
 	claims.Set("nonce", rand.Text())
 	s.claim(request.Header, claims, "call", call.Method, request.URL.RequestURI())

@@ -78,6 +78,7 @@ func (s *Set) Place(ctx context.Context, key protocol.ID, here Standing) (place 
 		}
 	}
 	slices.Sort(place.Unanswered)
+	place.Unanswered = slices.Compact(place.Unanswered)
 	return place
 }
 

@@ -63,8 +63,10 @@ func (p *Peer) greet() bool {
 	silence := fmt.Errorf("no answer within %s", s.config.patience)
 	ctx, cancel := context.WithTimeoutCause(s.open, s.config.patience, silence)
 	defer cancel()
-	began := time.Now()
-	response, err := p.exchange(ctx, Call{Method: http.MethodGet, Path: HelloPath})
+	s.mu.Lock()
+	instance, began := p.instance, time.Now()
+	s.mu.Unlock()
+	response, err := p.exchange(ctx, instance, Call{Method: http.MethodGet, Path: HelloPath})
 	if err == nil {
 		response.Body.Close()
 	}
