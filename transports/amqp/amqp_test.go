@@ -50,6 +50,8 @@ func TestActiveMQ(t *testing.T) {
 		}
 	})
 
+	t.Run("what was accepted before a stall is written", func(t *testing.T) { acceptedBeforeAStall(t, broker) })
+
 	t.Run("a wrong password is an outage, and blames no record", func(t *testing.T) {
 		transport, err := amqp.New(protocol.Env{}, fmt.Appendf(nil, `{"url":%q,"username":%q,"password":"wrong"}`, broker.URL, rig.JMSUser))
 		require.NoError(t, err)

@@ -1,9 +1,11 @@
 package amqp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/Azure/go-amqp"
@@ -91,7 +93,8 @@ func (s *sink) wave(ctx context.Context, round *protocol.Round, next int) (int, 
 	ctx, cancel := context.WithTimeout(ctx, settleTimeout)
 	defer cancel()
 	var failed error
-	receipts, keys := map[int]amqp.SendReceipt{}, map[string]bool{}
+	var answers sync.WaitGroup
+	refusals, keys := make(chan error, 1), map[string]bool{}
 	for ; next < len(round.Records) && failed == nil; next++ {
 		record := &round.Records[next]
 		if round.Results[next].Fate != protocol.Undecided {
@@ -108,19 +111,26 @@ func (s *sink) wave(ctx context.Context, round *protocol.Round, next int) (int, 
 			failed = err
 			continue
 		}
+		result := &round.Results[next]
 		receipt, err := s.sender.SendWithReceipt(ctx, message, nil)
 		if err != nil {
-			failed = blame(&round.Results[next], err)
+			failed = blame(result, err)
 			continue
 		}
-		receipts[next] = receipt
+		// Each answer is awaited from the start. Once ctx or the link has ended, Wait may report
+		// that instead of an answer that it has, and an accepted message would be sent again.
+		answers.Go(func() {
+			if err := settle(ctx, result, receipt); err != nil {
+				select {
+				case refusals <- err:
+				default: // the first is enough
+				}
+			}
+		})
 	}
-	for i, receipt := range receipts {
-		if err := settle(ctx, &round.Results[i], receipt); failed == nil {
-			failed = err
-		}
-	}
-	if errors.Is(failed, context.DeadlineExceeded) {
+	answers.Wait()
+	close(refusals)
+	if failed = cmp.Or(failed, <-refusals); failed != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		failed = fmt.Errorf("the broker gave no credit or no answer in time, and may be full: %w", failed)
 	}
 	return next, failed
