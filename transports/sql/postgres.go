@@ -30,10 +30,12 @@ type postgres struct{}
 func (postgres) quote(name string) string { return sqlconn.Postgres.Quote(name) }
 
 // begin lets one node at a time write a table: two that upsert the same keys in different orders
-// would deadlock. The idle timeout frees the lock of a node that lost power.
+// would deadlock. The idle timeout frees the lock of a node that lost power. A commit is synced
+// even where the default says otherwise, since the journal then drops its own copy.
 func (postgres) begin(table string, timeout time.Duration) string {
 	return fmt.Sprintf("BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = %d; "+
-		"SET LOCAL statement_timeout = %[1]d; SELECT pg_advisory_xact_lock(%d, %d); SET LOCAL lock_timeout = '5s'",
+		"SET LOCAL statement_timeout = %[1]d; SELECT pg_advisory_xact_lock(%d, %d); SET LOCAL lock_timeout = '5s'; "+
+		"SELECT set_config('synchronous_commit', 'local', true) WHERE current_setting('synchronous_commit') = 'off'",
 		timeout.Milliseconds(), lockSpace, crc32.ChecksumIEEE([]byte(table))>>1)
 }
 

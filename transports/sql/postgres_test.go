@@ -17,6 +17,7 @@ var onlyPostgres = []scenario{
 	{"nothing is cut or rounded", nothingIsCut},
 	{"denied access pauses", deniedAccess},
 	{"a constraint that fails at commit", deferredConstraint},
+	{"a commit is synced whatever the default", commitIsSynced},
 }
 
 func nothingIsCut(h *harness) {
@@ -53,6 +54,17 @@ func deferredConstraint(h *harness) {
 	require.Len(h, causes, 1)
 	require.ErrorContains(h, causes[1], "foreign key")
 	h.requireRows("SELECT id FROM t ORDER BY id", "1", "3")
+}
+
+func commitIsSynced(h *harness) {
+	h.exec("CREATE TABLE t (a text, mode text DEFAULT current_setting('synchronous_commit'))", "CREATE ROLE hasty LOGIN SUPERUSER")
+	url := strings.Replace(h.url, "postgres@", "hasty@", 1)
+	for _, mode := range []string{"off", "remote_apply"} {
+		h.exec("ALTER ROLE hasty SET synchronous_commit = " + mode)
+		h.connect(url, "")
+		h.write(plain(), `add - {"a": "`+mode+`"}`)
+	}
+	h.requireRows("SELECT a, mode FROM t ORDER BY a", "off local", "remote_apply remote_apply")
 }
 
 // BenchmarkUpserts reports this process's CPU time for each record, without PostgreSQL's own.
