@@ -198,11 +198,11 @@ func TestPagesCannotReachAServerWithoutTokens(t *testing.T) {
 
 func TestPanicIsLoggedWithoutSecrets(t *testing.T) {
 	s := guarded(t)
-	s.door.Router().GET("/mounted/boom", func(*gin.Context) { panic("boom") })
+	s.door.Router().GET("/mounted/boom", func(*gin.Context) { panic("a payload-secret") })
 	s.door.ShapeErrors("/mounted", func(c *gin.Context, r *Refusal) { c.String(r.Status, "shaped "+r.Code) })
 	require.Equal(t, "shaped internal", s.do("GET /mounted/boom?token=admin-secret", "", as("admin")).is(500).body)
 	require.Equal(t, "shaped not_found", s.do("GET /mounted/other", "").is(404).body)
-	require.Contains(t, s.log.String(), "boom")
+	require.Contains(t, s.log.String(), "/mounted/boom")
 	require.NotContains(t, s.log.String()+fmt.Sprint(s.door.config.Tokens), "-secret")
 }
 

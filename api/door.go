@@ -9,17 +9,16 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
-	"runtime/debug"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/gin-gonic/gin"
 
+	"headgate/internal/panics"
 	"headgate/protocol"
 )
 
@@ -198,9 +197,9 @@ func (d *Door) recoverPanic(c *gin.Context) {
 		return
 	}
 	if err, _ := cause.(error); !errors.Is(err, http.ErrAbortHandler) {
-		d.log.Error("a handler panicked", "route", c.FullPath(), "panic", fmt.Sprint(cause), "stack", string(debug.Stack()))
+		panics.Log(d.log.With("route", c.FullPath()), "a handler panicked", cause)
 		if !c.Writer.Written() {
-			d.turnAway(c, refuse(protocol.CodeInternal, "the server failed while handling this call; its log has the cause"))
+			d.turnAway(c, refuse(protocol.CodeInternal, "the server failed while handling this call; its log has the stack"))
 			return
 		}
 	}

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"runtime/debug"
 	"time"
 
 	"headgate/actors/steps"
+	"headgate/internal/panics"
 	"headgate/protocol"
 )
 
@@ -203,19 +203,13 @@ func (r *runner) countUnreported(c *checkpoint) error {
 	return err
 }
 
-// contain turns a panic into an error. The panic's value may quote a payload, so it is shown
-// only if the runtime made it.
+// contain turns a panic into an error.
 func (r *runner) contain(f func() error) (err error) {
 	defer func() {
-		switch v := recover().(type) {
-		case nil:
-			return
-		case interface{ RuntimeError() }:
-			err = fmt.Errorf("panic: %v", v)
-		default:
+		if cause := recover(); cause != nil {
+			panics.Log(r.log, "gateway panicked", cause)
 			err = errors.New("panic: the server's log has the stack")
 		}
-		r.log.Error("gateway panicked", "error", err, "stack", string(debug.Stack()))
 	}()
 	return f()
 }
