@@ -16,6 +16,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"headgate/internal/jsonscan"
 	"headgate/protocol"
 )
 
@@ -124,7 +125,7 @@ func (f *File) appendMembers(dst []byte, n *yaml.Node, path string, depth int, w
 				dst = append(dst, ',')
 			}
 			own[key.Value], written[key.Value], f.lines[at] = key.Line, true, key.Line
-			dst = f.appendJSON(append(appendQuoted(dst, key.Value), ':'), value, at, depth+1)
+			dst = f.appendJSON(append(jsonscan.AppendString(dst, key.Value), ':'), value, at, depth+1)
 		}
 	}
 	for _, from := range merged {
@@ -147,12 +148,7 @@ func (f *File) appendScalar(dst []byte, n *yaml.Node, path string) []byte {
 	case (tag == "!!int" || tag == "!!float") && json.Valid([]byte(n.Value)):
 		return append(dst, n.Value...)
 	}
-	return appendQuoted(dst, f.expand(n.Value, path))
-}
-
-func appendQuoted(dst []byte, text string) []byte {
-	quoted, _ := json.Marshal(text) // a string always has a JSON form
-	return append(dst, quoted...)
+	return jsonscan.AppendString(dst, f.expand(n.Value, path))
 }
 
 var variablePattern = regexp.MustCompile(`\$\$\{|\$\{(?:([A-Za-z_]\w*)(:-[^}]*)?\})?`)
