@@ -11,18 +11,17 @@ import (
 	"headgate/protocol"
 )
 
-// peers returns how to reach the other nodes, and every fault of those settings. Without peers it
+// peerSettings returns how to reach the other nodes, and every fault of those settings. Without peers it
 // returns nil.
-func (b blueprint) peers() (*peers.Config, error) {
-	c := b.config
+func (c *Config) peerSettings() (*peers.Config, error) {
 	if len(c.Peers) == 0 {
 		return nil, nil
 	}
 	_, port, _ := net.SplitHostPort(c.Listen) // checkSettings reports a bad one
-	trust, err := c.PeerTLS.Load(b.env)
+	trust, err := c.PeerTLS.Load(protocol.Env{Dir: c.Dir})
 	config := &peers.Config{
 		Node: c.Node, Addresses: c.Peers, Token: c.PeerToken, Grace: time.Duration(c.PeerGrace),
-		Port: port, Secure: c.PeerTLS != nil || c.TLS.CertFile != "", TLS: trust, Logger: b.env.Logger,
+		Port: port, Secure: c.PeerTLS != nil || c.TLS.CertFile != "", TLS: trust,
 	}
 	errs := []error{config.Check()}
 	for _, cause := range protocol.Causes(err) {
@@ -37,10 +36,11 @@ func (b blueprint) peers() (*peers.Config, error) {
 
 // joinPeers returns nil without peers.
 func (s *Server) joinPeers(b blueprint) (*peers.Set, error) {
-	config, err := b.peers()
+	config, err := b.config.peerSettings()
 	if config == nil || err != nil {
 		return nil, err
 	}
+	config.Logger = s.log
 	set, err := peers.Start(*config)
 	if err == nil {
 		s.onClose(func() error { set.Close(); return nil })

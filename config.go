@@ -185,5 +185,6 @@ func (c *Config) checkSettings() error {
 	need(c.Admission.MaxBytes > 0, "admission.max_bytes", "must be above 0")
 	need(c.Outcomes.Keep > 0, "outcomes.keep", "must be above 0")
 	need(c.Log.Format == "text" || c.Log.Format == "json", "log.format", "%q is not one of text, json", c.Log.Format)
-	return errors.Join(errs...)
+	_, err = c.peerSettings()
+	return errors.Join(append(errs, err)...)
 }

@@ -59,7 +59,7 @@ func (d *Door) submitToOwner(ctx context.Context, caller *Caller, body *Body, r 
 		case <-time.After(placePause):
 		case <-placing.Done():
 		}
-		if placing.Err() != nil {
+		if placing.Err() != nil || d.open.Err() != nil { // a wait must not hold up a shutdown
 			return cannotTell(r, place.Unanswered, "%v", err)
 		}
 	}
