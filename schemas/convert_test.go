@@ -298,3 +298,22 @@ func TestANewerVersionIsLookedForBeforeRefusing(t *testing.T) {
 	require.Equal(t, []protocol.SchemaRef{ref}, c.Used())
 	require.Equal(t, ref.ID, c.SchemaID())
 }
+
+func TestFramingOfASchemaThatIsOnlyBytes(t *testing.T) {
+	for _, x := range []struct{ schema, value, body string }{
+		{`"bytes"`, `"AQID"`, "010203"},
+		{`{"type":"bytes"}`, `""`, ""},
+		{`"bytes"`, `"` + strings.Repeat("AQID", 100) + `"`, strings.Repeat("010203", 100)},
+		{`{"type":"bytes","logicalType":"decimal","precision":6,"scale":2}`, `2.57`, "0101"},
+		{`["null","bytes"]`, `"AQID"`, "0206010203"},
+		{`"string"`, `"a"`, "0261"},
+	} {
+		registry := registryOf(t, x.schema)
+		r, faults := convertOne(t, converterOn(t, registry, schemas.Conversion{}), protocol.Event{Data: []byte(x.value)})
+		require.Empty(t, faults)
+		require.Equal(t, "0000000001"+x.body, hex.EncodeToString(r.Value), x.schema)
+		back, err := registry.AppendJSON(t.Context(), nil, r.Value)
+		require.NoError(t, err)
+		require.Equal(t, x.value, string(back))
+	}
+}

@@ -3,6 +3,7 @@ package schemas
 import (
 	"context"
 	"encoding/binary"
+	"slices"
 	"strings"
 
 	"headgate/protocol"
@@ -14,6 +15,17 @@ const frameSize = 5
 
 func appendFrame(buf []byte, v *Version) []byte {
 	return binary.BigEndian.AppendUint32(append(buf, 0), uint32(v.ID))
+}
+
+// isBare reports whether a framed value has no Avro length. Confluent's serializers leave it out
+// when the whole schema is bytes, whatever its logical type.
+func isBare(s *avro.Schema) bool { return s.Root().Kind == avro.Bytes }
+
+// dropLength takes the length out of the framed bytes that start at out[start].
+func dropLength(out []byte, start int) []byte {
+	body := start + frameSize
+	_, size := binary.Varint(out[body:])
+	return slices.Delete(out, body, body+size)
 }
 
 // appendAvro looks for a newer version, once a request, before it refuses or drops anything.
@@ -31,6 +43,9 @@ func (c *Converter) appendAvro(ctx context.Context, buf []byte, e *protocol.Even
 		}
 		whole := problems == nil && len(c.encoder.Drops()) == 0
 		if whole || problems != nil && problems[0].Code == avro.CodeInvalidJSON || !c.refresh(ctx) {
+			if problems == nil && e.Op == protocol.Add && isBare(v.Schema) {
+				out = dropLength(out, len(buf))
+			}
 			return out, v, problems
 		}
 	}

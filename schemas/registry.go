@@ -122,7 +122,11 @@ func (r *Registry) AppendJSON(ctx context.Context, dst, framed []byte) ([]byte, 
 	if err != nil {
 		return dst, err
 	}
-	return s.AppendJSON(dst, framed[frameSize:])
+	body := framed[frameSize:]
+	if isBare(s) {
+		body = append(binary.AppendVarint(nil, int64(len(body))), body...)
+	}
+	return s.AppendJSON(dst, body)
 }
 
 // Subjects returns the subjects in order.
