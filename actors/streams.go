@@ -12,10 +12,11 @@ import (
 )
 
 // locate returns where a stream's records can be read: the destination of the ingestor that
-// takes it, on the given transport if that is not empty.
-func (e *Engine) locate(stream, transport string) transports.Address {
+// takes it, on the given transport if that is not empty. It also reports whether that ingestor
+// writes text.
+func (e *Engine) locate(stream, transport string) (at transports.Address, text bool) {
 	r := e.roster.Load()
-	at := transports.Address{Transport: cmp.Or(transport, e.config.DefaultTransport), Destination: stream}
+	at = transports.Address{Transport: cmp.Or(transport, e.config.DefaultTransport), Destination: stream}
 	const nowhere, unreadable, partOrCopy, byDefault, wholeStream = 0, 1, 2, 3, 4
 	best := nowhere
 	if r.fallback != nil && at.Transport == e.config.DefaultTransport && !r.claims(&protocol.Metadata{Stream: stream}) {
@@ -38,15 +39,15 @@ func (e *Engine) locate(stream, transport string) transports.Address {
 			rank = partOrCopy
 		}
 		if here := (transports.Address{Transport: spec.Transport, Destination: cmp.Or(spec.Destination, stream)}); rank > best {
-			best, at = rank, here
+			best, at, text = rank, here, spec.Format != nil && *spec.Format == protocol.Text
 		}
 	}
-	return at
+	return at, text
 }
 
 // Read reads a stream back from its destination.
 func (e *Engine) Read(ctx context.Context, stream, transport string, options protocol.ReadOptions, visit func([]protocol.Stored) error) error {
-	at := e.locate(stream, transport)
+	at, text := e.locate(stream, transport)
 	found, ok := e.config.Transports[at.Transport]
 	if !ok {
 		return protocol.Problemf(protocol.CodeNotFound, "no transport is called %.64q; the config declares %s", at.Transport, listKeys(e.config.Transports))
@@ -55,7 +56,12 @@ func (e *Engine) Read(ctx context.Context, stream, transport string, options pro
 	if !ok {
 		return protocol.Problemf(protocol.CodeNotFound, "the stream %q goes to the transport %q, which cannot be read back", stream, at.Transport)
 	}
-	err := reader.Read(ctx, at.Destination, options, visit)
+	err := reader.Read(ctx, at.Destination, options, func(records []protocol.Stored) error {
+		for i := range records {
+			records[i].Text = text
+		}
+		return visit(records)
+	})
 	if err != nil && protocol.AsProblem(err, "").Code == protocol.CodeNotFound {
 		if known, _ := e.hasSchema(ctx, stream); known {
 			return nil // it has no records yet
@@ -73,7 +79,8 @@ func (e *Engine) Streams(ctx context.Context) ([]protocol.StreamInfo, error) {
 	streams := map[string]protocol.StreamInfo{}
 	for _, subject := range subjects {
 		if name, ok := strings.CutSuffix(subject, "-value"); ok && protocol.CheckStream(name) == nil {
-			info := protocol.StreamInfo{Name: name, Transport: e.locate(name, "").Transport}
+			at, _ := e.locate(name, "")
+			info := protocol.StreamInfo{Name: name, Transport: at.Transport}
 			if ref, err := e.config.Registry.Resolve(ctx, subject); err == nil {
 				info.Schema = &ref
 			}

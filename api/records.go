@@ -87,7 +87,7 @@ func (w *recordWriter) append(ctx context.Context, dst []byte, r *protocol.Store
 	dst = appendInt(dst, `,"timestamp":`, r.Time)
 	dst = w.appendBytes(append(dst, `,"key":`...), r.Key, "key")
 	dst = w.appendHeaders(append(dst, `,"headers":{`...), r.Headers)
-	dst, err := w.appendValue(ctx, append(dst, `},"value":`...), r.Value)
+	dst, err := w.appendValue(ctx, append(dst, `},"value":`...), r.Value, r.Text)
 	if err != nil {
 		return nil, err
 	}
@@ -118,7 +118,7 @@ func (w *recordWriter) appendHeaders(dst []byte, headers []protocol.Header) []by
 	return bytes.TrimSuffix(dst, []byte(","))
 }
 
-func (w *recordWriter) appendValue(ctx context.Context, dst, value []byte) ([]byte, error) {
+func (w *recordWriter) appendValue(ctx context.Context, dst, value []byte, text bool) ([]byte, error) {
 	const frame = 5 // a zero byte and a schema id
 	switch {
 	case value == nil:
@@ -136,7 +136,7 @@ func (w *recordWriter) appendValue(ctx context.Context, dst, value []byte) ([]by
 		// One foreign or damaged value must not make the rest of a topic unreadable.
 		w.binary = append(w.binary, "value")
 		return jsonscan.AppendString(append(appendBase64(dst, value), `,"error":`...), err.Error()), nil
-	case jsonscan.Check(value) == nil:
+	case !text && jsonscan.Check(value) == nil:
 		line := bytes.NewBuffer(dst)
 		err := json.Compact(line, value)
 		return line.Bytes(), err

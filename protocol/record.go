@@ -43,6 +43,8 @@ type Stored struct {
 	Key       []byte
 	Value     []byte // nil for a tombstone
 	Headers   []Header
+	// Text is set, by the engine, if the stream's format is text: the value 12 is then a string.
+	Text bool
 }
 
 // IDHeader is the record header that holds an event's ID.

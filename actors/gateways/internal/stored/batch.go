@@ -1,14 +1,17 @@
 package stored
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"headgate/actors/gateways/internal/stamp"
+	"headgate/internal/jsonscan"
 	"headgate/protocol"
 )
 
@@ -76,6 +79,10 @@ func (b *Batch) Add(ctx context.Context, r *protocol.Stored) error {
 	}
 	if r.Value == nil {
 		e.Op = protocol.Delete
+		return nil
+	}
+	if r.Text && utf8.Valid(r.Value) && !bytes.HasPrefix(r.Value, []byte{0}) {
+		e.Data = jsonscan.AppendString(nil, r.Value)
 		return nil
 	}
 	return b.values.Set(ctx, e, r.Value)
