@@ -4,8 +4,10 @@ import (
 	"context"
 	"net/http"
 	"slices"
+	"strings"
 
 	"headgate/protocol"
+	"headgate/schemas"
 )
 
 // Submit runs a request whose events lie in body, if the caller may send it: the stream, every
@@ -14,10 +16,30 @@ import (
 // may run on another node.
 func (d *Door) Submit(ctx context.Context, caller *Caller, body *Body, r *protocol.Request) *protocol.Report {
 	r.Principal = caller.Name()
+	if refusal := d.MayUseSchema(caller, r); refusal != nil {
+		return d.Refuse(r, refusal)
+	}
 	if d.config.Peers != nil && r.IdempotencyKey != "" && !r.DryRun {
 		return d.submitToOwner(ctx, caller, body, r)
 	}
 	return d.submitHere(ctx, caller, body, r, d.engine.Submit)
+}
+
+// MayUseSchema refuses a request that names the schema of a stream beyond the caller's bounds,
+// since its errors would describe that schema. One that the operator has set for it is allowed.
+func (d *Door) MayUseSchema(caller *Caller, r *protocol.Request) *Refusal {
+	if r.Schema == "" || caller.SeesAll() {
+		return nil
+	}
+	subject, _, _ := strings.Cut(r.Schema, "@")
+	names := func(schema string) bool { return schema == subject || strings.HasPrefix(schema, subject+"@") }
+	if caller.Sees(schemas.StreamOf(subject)) || names(caller.template.Schema) ||
+		slices.ContainsFunc(d.engine.Ingestors(), func(in protocol.IngestorInfo) bool {
+			return names(in.Schema) && in.Match.Matches(&r.Metadata)
+		}) {
+		return nil
+	}
+	return refuse(codeForbidden, "the token %q may not use the subject %.300q: add it to the token's streams, less -key or -value", caller.Name(), subject)
 }
 
 func (d *Door) submitHere(ctx context.Context, caller *Caller, body *Body, r *protocol.Request,

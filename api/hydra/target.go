@@ -10,7 +10,6 @@ import (
 
 	"headgate/api"
 	"headgate/protocol"
-	"headgate/schemas"
 )
 
 // store is one of Hydra's ingestors: a kind of place that a request asks for with a header.
@@ -105,9 +104,8 @@ func (c *call) prepareTable(ctx context.Context, m *metadata, r *protocol.Reques
 	if r.Stream != "" {
 		return nil
 	}
-	subject, _, _ := strings.Cut(r.Schema, "@")
-	if !c.caller.Sees(schemas.StreamOf(subject)) {
-		return badRequest("the token %q may not read the schema %.300q, so hydra-dtable must name the table", c.caller.Name(), subject)
+	if refusal := c.door.MayUseSchema(c.caller, r); refusal != nil {
+		return refusal
 	}
 	versions, err := c.Registry.Candidates(ctx, r.Schema, 0)
 	if err != nil {

@@ -162,13 +162,17 @@ func (c *call) findByID(ctx context.Context, s side, choice schemaChoice) (none 
 	if err != nil {
 		return none, registryFailure(err)
 	}
-	subject, f := c.subjectOf(s, &choice, found[0].Schema.Root())
-	if f != nil {
-		return none, f
-	}
 	uses, err := c.Registry.Directory().Uses(ctx, int(choice.id), false)
 	if err != nil {
 		return none, registryFailure(err)
+	}
+	// A subject that is named after the record would tell that name.
+	if choice.byRecordName() && !slices.ContainsFunc(uses, func(use protocol.SchemaRef) bool { return c.maySee(use.Subject) == nil }) {
+		return none, failf(registryRefused, protocol.CodeNoSchema, "the schema with the id %d is not a version of any subject that the token may use", choice.id)
+	}
+	subject, f := c.subjectOf(s, &choice, found[0].Schema.Root())
+	if f != nil {
+		return none, f
 	}
 	if i := slices.IndexFunc(uses, func(use protocol.SchemaRef) bool { return use.Subject == subject }); i >= 0 {
 		return uses[i], nil

@@ -53,6 +53,11 @@ tokens:
 				{"value":{"type":"AVRO","schema":` + quote(laterSchema) + `,"data":{"id":1}}}`,
 			reply: reports(failed(40301, "delete scope"), written(2, ",…"), failed(40301, "may not use the subject"), failed(40301, "admin scope")), wrote: []string{one},
 		},
+		{
+			name: "a hidden schema keeps its name", path: records("orders"), token: sender, status: 200,
+			body:  `{"value":{"subject_name_strategy":"RECORD_NAME","schema_id":2,"data":{"k":1}}}`,
+			reply: reports(failed(422, "not a version of any subject that the token may use")),
+		},
 		{name: "a list is bounded", path: "/topics", token: sender, status: 200, reply: `["orders"]`},
 		{name: "a whole list", path: "/topics", token: reader, status: 200, reply: `["orders","other","secrets"]`},
 		{name: "a hidden topic", path: "/v3/clusters/c1/topics/secrets", token: sender, status: 403, reply: failed(40301, "may not use")},
