@@ -10,7 +10,7 @@ import (
 )
 
 // maxRun bounds the records that share a request. A request with invalid records is sent again
-// without them, and this keeps that work linear.
+// without them, and this bounds that work.
 const maxRun = 2048
 
 // sendEntries sends the events whose entries have not failed, in order, and gives each entry its
@@ -24,7 +24,7 @@ func (c *call) sendEntries(body *api.Body, events []protocol.Event) {
 	)
 	flush := func() {
 		if len(run) > 0 {
-			halt = c.sendRun(body, events, run, shared, halt)
+			halt = c.sendRun(body, events, run, shared, halt, false)
 			run = run[:0]
 		}
 	}
@@ -58,11 +58,15 @@ func (c *call) sendEntries(body *api.Body, events []protocol.Event) {
 
 // sendRun sends the events at some places as one request. An outage is returned as the halt of
 // the runs that follow, each of which would wait out its own timeout and overtake this one.
-func (c *call) sendRun(body *api.Body, events []protocol.Event, run []int, value form, halt *failure) *failure {
-	for again := false; len(run) > 0 && halt == nil; again = true {
+func (c *call) sendRun(body *api.Body, events []protocol.Event, run []int, value form, halt *failure, again bool) *failure {
+	for ; len(run) > 0 && halt == nil; again = true {
 		sent := c.send(body, pick(events, run, again), value)
 		if sent.Outcome == protocol.Invalid && sent.blamesRecords() {
-			run = c.dropInvalid(run, sent.Errors)
+			// A full list of errors may name only one record of many, so the rest go in halves.
+			if run = c.dropInvalid(run, sent.Errors); len(sent.Errors) >= protocol.MaxProblems {
+				half := len(run) / 2
+				halt, run = c.sendRun(body, events, run[:half], value, nil, true), run[half:]
+			}
 			continue
 		}
 		var schema *version

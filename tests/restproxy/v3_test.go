@@ -1,6 +1,7 @@
 package restproxy
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"strings"
@@ -125,4 +126,23 @@ func TestV3RefusesAndWritesNothing(t *testing.T) {
 		exchange{name: "broken batch", path: batch, body: `{"entries":[{"id":"a",` + good + `},{`, status: 400, reply: failed(400, "invalid JSON")},
 		exchange{name: "unknown field of a batch", path: batch, body: `{"x":1,"entries":[{"id":"a",` + good + `}]}`, status: 400, reply: failed(400, "unknown field")},
 	))
+}
+
+func TestRecordsWithManyFaultsCostLittleRepeatedWork(t *testing.T) {
+	const n = 128
+	s := serve(t, "")
+	s.register(t, "lists-value", `{"type":"array","items":"long"}`)
+	good, bad := `{"value":{"data":[1]}}`, `{"value":{"data":[`+strings.Repeat("true,", 150)+`true]}}`
+	reply := s.operate(t, http.MethodPost, records("lists"), strings.Repeat(good, n)+strings.Repeat(bad, n)+good)
+	require.Equal(t, n+1, strings.Count(reply, `"error_code":200`))
+	require.Equal(t, n, strings.Count(reply, `"error_code":400`))
+	require.Len(t, s.stored(t, "lists"), n+1)
+
+	var requests []struct{ Records int }
+	require.NoError(t, json.Unmarshal([]byte(s.operate(t, http.MethodGet, "/v1/requests?limit=1000", "")), &requests))
+	checked := 0
+	for _, r := range requests {
+		checked += r.Records
+	}
+	require.Less(t, checked, 20*n)
 }
