@@ -87,8 +87,7 @@ func (c *call) correlationID() string {
 	return string(id[:])
 }
 
-// send gives one event to every target. Each is a request of its own, so with several they all
-// pass a dry run before any is written.
+// send gives one event to every target.
 func (c *call) send(ctx context.Context, targets []target, base *protocol.Request, body *api.Body, event protocol.Event) (r result) {
 	if len(targets) == 0 {
 		problem := protocol.Problemf(protocol.CodeNoIngestor, "no ingestor joined: hydra-kafka-topic must name a topic, and hydra-ingestor agree with the other headers")
@@ -96,16 +95,42 @@ func (c *call) send(ctx context.Context, targets []target, base *protocol.Reques
 		return r
 	}
 	if len(targets) > 1 {
-		for i := range targets {
-			r.add(c.dialect, &targets[i], c.submit(ctx, &targets[i], body, event, true), 0)
-		}
-		if r.status != http.StatusOK {
-			return r
-		}
-		r = result{}
+		return c.sendToSeveral(context.WithoutCancel(ctx), targets, body, event) // a caller that leaves must not split it
 	}
+	r.add(c.dialect, &targets[0], c.submit(ctx, &targets[0], body, event, false), 0)
+	return r
+}
+
+// sendToSeveral makes a request for each target, which is not atomic. So all pass a dry run
+// first, and none is written after one has failed.
+func (c *call) sendToSeveral(ctx context.Context, targets []target, body *api.Body, event protocol.Event) (r result) {
 	for i := range targets {
-		r.add(c.dialect, &targets[i], c.submit(ctx, &targets[i], body, event, false), 0)
+		r.add(c.dialect, &targets[i], c.submit(ctx, &targets[i], body, event, true), 0)
+	}
+	if r.status != http.StatusOK {
+		return r
+	}
+	r = result{}
+	failed := false
+	for i := range targets {
+		t := &targets[i]
+		if failed {
+			r.put(entry{t.store.name, http.StatusFailedDependency, heldBack})
+			continue
+		}
+		var one result
+		one.add(c.dialect, t, c.submit(ctx, t, body, event, false), 0)
+		if one.status == http.StatusNotFound { // its ingestor has gone since the dry run
+			one.put(entry{t.store.name, http.StatusNotFound, one.ignored})
+		}
+		r.requests, r.ignored = append(r.requests, one.requests...), one.ignored
+		for _, e := range one.entries {
+			r.put(e)
+		}
+		failed = one.status != http.StatusOK && one.status != http.StatusRequestTimeout
+		if failed && i > 0 && r.status != http.StatusRequestTimeout {
+			r.status = http.StatusServiceUnavailable // a 4xx would say that nothing was written
+		}
 	}
 	return r
 }

@@ -27,6 +27,8 @@ type entry struct {
 	message string
 }
 
+const heldBack = "Valid, but not written: another ingestor failed."
+
 // add takes in what a target's report says of one of its records.
 func (r *result) add(d *dialect, t *target, report *protocol.Report, record int) {
 	r.requests = append(r.requests, report.ID.String())
@@ -103,7 +105,7 @@ func judge(report *protocol.Report, name string, outcome protocol.Outcome, recor
 	e := entry{name, http.StatusServiceUnavailable, cmp.Or(describe(problems), "Unknown error.")}
 	switch {
 	case outcome == protocol.Valid:
-		e.code, e.message = http.StatusFailedDependency, "Valid, but not written: another ingestor failed."
+		e.code, e.message = http.StatusFailedDependency, heldBack
 	case outcome == protocol.Refused:
 		e.code = api.Status(report)
 		if e.code == http.StatusNotFound { // the payload's schema is missing, and not the route

@@ -22,11 +22,13 @@ const (
 	readAhead = 32
 	// smallMessage is the largest message that others may wait behind.
 	smallMessage = 32 << 10
+	// commandSlack is the room in a command for what is neither a name nor a value.
+	commandSlack = 64
 )
 
 // message is one that has been read, and is yet to be answered.
 type message struct {
-	body    *api.Body // nil if it was refused
+	body    *api.Body // nil for a command, or if it was refused
 	refusal *api.Refusal
 	command bool
 	id      string // empty if the answer is a notice, and not a report
@@ -124,16 +126,28 @@ func (s *socket) read(kind websocket.MessageType, r *bufio.Reader) (m message) {
 		return message{refusal: badRequest("Binary messages are not supported.")}
 	}
 	start, _ := r.Peek(r.Size()) // an error comes again with the rest
-	payload := len("-c")
-	if m.command = isCommand(start); !m.command {
-		if m.id, payload = cutID(start); payload < 0 {
-			return message{refusal: badRequest("-i takes an id of up to %d letters, digits, '_' and '-', and then the payload", maxIDBytes)}
-		}
+	if isCommand(start) {
+		return s.readCommand(r)
+	}
+	var payload int
+	if m.id, payload = cutID(start); payload < 0 {
+		return message{refusal: badRequest("-i takes an id of up to %d letters, digits, '_' and '-', and then the payload", maxIDBytes)}
 	}
 	if m.body, m.refusal = s.door.ReadMessage(s.caller, r); m.refusal == nil {
 		m.payload = m.body.Bytes[payload:]
 	}
 	return m
+}
+
+// readCommand does not go through the door. If a SET were turned away for the token's rate or the
+// server's load, the payloads already sent behind it would go to the earlier topic.
+func (s *socket) readCommand(r io.Reader) message {
+	limit := s.maxBytes + commandSlack
+	text, err := io.ReadAll(io.LimitReader(r, int64(limit)+1))
+	if err != nil || len(text) > limit { // after an error, nobody is left to read this
+		return message{refusal: badRequest("a command may take %s (limits.max_meta_bytes)", protocol.Size(s.maxBytes))}
+	}
+	return message{command: true, payload: text[len("-c"):]}
 }
 
 // answerAll returns when the server stops, or once all that a departed client sent is written.
@@ -175,7 +189,7 @@ func (s *socket) answer(batch []message) {
 		case m.command:
 			s.notify(s.command(string(m.payload)))
 		default:
-			for n < len(rest) && rest[n].body != nil && !rest[n].command {
+			for n < len(rest) && rest[n].body != nil {
 				n++
 			}
 			s.sendAll(rest[:n])

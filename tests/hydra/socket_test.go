@@ -170,3 +170,12 @@ func TestSocketWritesOnlyWholeMessages(t *testing.T) {
 	require.Eventually(t, func() bool { return len(s.stored(t, "logs")) > 0 }, time.Minute, 10*time.Millisecond)
 	require.Equal(t, []string{`"whole"`}, s.stored(t, "logs"))
 }
+
+func TestSocketTakesCommandsPastTheRate(t *testing.T) {
+	s := serve(t, "tokens: [{name: slow, token: slow, can: [ingest], rate: 0.001, burst: 2}]")
+	ws := s.dial(t, "?token=slow")
+	ws.say("-c SET hydra-kafka-topic=people", notice(200, "OK…"))
+	ws.say(ann, withID(0, ok))
+	ws.say(ann, withID(0, kafka(429, "…requests a second")))
+	ws.say("-c SET hydra-kafka-topic=orders", notice(200, "OK…"))
+}

@@ -6,7 +6,10 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
+	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	_ "modernc.org/sqlite"
@@ -86,4 +89,59 @@ ingestors:
 		{"the same under v2", "POST /v2/topics/people.v2/records?token=root", asJSON, `{"key":{"id":1},"value":` + ann + `}`, 503, "…422…", ""},
 		{"no answer in time", post + "?token=hasty", "hydra-kafka-topic: orders", `{"shop":"s","id":1}`, 408, report("slow", 408, "Request Timeout"), ""},
 	})
+}
+
+func TestSeveralStoresSayWhatWasWritten(t *testing.T) {
+	var checks atomic.Int32
+	service := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		if r.URL.Path == "/refuse" || r.URL.Path == "/check" && checks.Add(1) > 1 {
+			w.WriteHeader(http.StatusUnprocessableEntity)
+		}
+	}))
+	defer service.Close()
+	s := serve(t, `
+transports:
+  picky: {kind: http, url: "`+service.URL+`/refuse"}
+  fickle: {kind: http, url: "`+service.URL+`/take", validate_url: "`+service.URL+`/check"}
+ingestors:
+  - {name: picky, match: {stream: orders}, transport: picky}
+  - {name: jobs, match: {stream: jobs, meta: {hydra-rabbit-queue: "*"}}}
+  - {name: news, match: {stream: news, meta: {hydra-rabbit-queue: "*"}}, transport: fickle}`)
+	s.play(t, []string{"people", "jobs"}, []exchange{
+		{"nothing follows a failure", post, "hydra-kafka-topic: orders; hydra-rabbit-queue: jobs", `{"shop":"s","id":1}`, 503,
+			`{…"picky":{"code":503,…"rabbit_ingestor":{"code":424,…}`, ""},
+		{"no 400 after a write", post, toPeople + "; hydra-rabbit-queue: news", ann, 503,
+			`{…"kafka_ingestor":{"code":200,…"rabbit_ingestor":{"code":400,…}`, "people " + storedAnn},
+	})
+}
+
+func TestStreamsBoundTheSchemasThatARequestNames(t *testing.T) {
+	s := serve(t, `
+tokens:
+  - {name: root, token: root, can: [admin]}
+  - {name: web, token: web, can: [ingest], streams: ["web.*"]}
+  - {name: given, token: given, can: [ingest], streams: ["web.*"], defaults: {schema: people-value}}
+ingestors: [{name: fixed, match: {stream: web.fixed}, schema: people-value}]`)
+	const hidden = `{…may not use the subject \"people-value\"…}`
+	s.play(t, []string{"web.a", "web.fixed"}, []exchange{
+		{"by Hydra's header", post + "?token=web", "hydra-kafka-topic: web.a; hydra-schema: people", "{}", 403, hidden, ""},
+		{"for a table", post + "?token=web", "hydra-db-profile: main; hydra-schema: people", "{}", 403, hidden, ""},
+		{"under /v1", "POST /v1/validate/web.a?token=web&schema=people-value@1", "", "{}", 403, hidden + "\n", ""},
+		{"the token's default", post + "?token=given", "hydra-kafka-topic: web.a; hydra-schema: people#1", ann, 200, ok, "web.a " + storedAnn},
+		{"the ingestor's own", post + "?token=web", "hydra-kafka-topic: web.fixed; hydra-schema: people#1", ann, 200, report("fixed", 200, "OK"), "web.fixed " + storedAnn},
+	})
+}
+
+func TestTextIsReadBackAsText(t *testing.T) {
+	s := serve(t, `
+ingestors:
+  - {name: lines, match: {stream: lines}, format: text}
+  - {name: copy, match: {stream: copy}, format: json}
+gateways: [{name: copier, kind: stream, source: lines, stream: copy}]`)
+	want := []string{`"12"`, `"null"`, `"\"a\""`, `"a b"`}
+	require.Equal(t, http.StatusOK, s.do(t, "POST /v1/ingest/lines", "", strings.Join(want, " ")).status)
+	require.Equal(t, want, s.stored(t, "lines"))
+	require.Eventually(t, func() bool { return len(s.stored(t, "copy")) == len(want) }, 15*time.Second, 10*time.Millisecond)
+	require.Equal(t, want, s.stored(t, "copy"))
 }
