@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"headgate/internal/pause"
 	"headgate/protocol"
 )
 
@@ -110,9 +111,7 @@ func (c *Catalog) follow(ctx context.Context, tried func()) {
 		}
 		down = true
 		tried()
-		select {
-		case <-time.After(retryInterval):
-		case <-ctx.Done():
+		if pause.For(ctx, retryInterval) != nil {
 			return
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/singleflight"
 	"golang.org/x/time/rate"
 
+	"headgate/internal/pause"
 	"headgate/schemas/avro"
 )
 
@@ -61,13 +62,8 @@ func NewRemoteRegistry(config RemoteConfig, log *slog.Logger) (*Registry, error)
 	c := &cache{remote: r, misses: map[key]miss{}}
 	c.ctx, c.stop = context.WithCancel(context.Background())
 	c.running.Go(func() {
-		for {
-			select {
-			case <-time.After(pollInterval):
-				c.poll()
-			case <-c.ctx.Done():
-				return
-			}
+		for pause.For(c.ctx, pollInterval) == nil {
+			c.poll()
 		}
 	})
 	return &Registry{backend: c}, nil

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"headgate/api"
+	"headgate/internal/pause"
 	"headgate/protocol"
 )
 
@@ -86,9 +87,7 @@ func (c *call) admit(ctx context.Context, records *cutter) (*api.Body, *api.Refu
 		if refusal == nil || refusal.Status != http.StatusTooManyRequests || records.begun || waited >= protocol.DefaultTimeout {
 			return body, refusal
 		}
-		select {
-		case <-time.After(admissionPause):
-		case <-ctx.Done():
+		if pause.For(ctx, admissionPause) != nil {
 			return nil, refusal
 		}
 	}

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/IBM/sarama"
+
+	"headgate/internal/pause"
 )
 
 const (
@@ -91,7 +93,7 @@ func (c *cluster) watchHealth(ctx context.Context) {
 		silence.Stop()
 		if ctx.Err() == nil {
 			c.setHealth(err)
-			_ = pause(ctx, heartbeatEvery) // the loop sees why
+			_ = pause.For(ctx, heartbeatEvery) // the loop sees why
 		}
 	}
 }

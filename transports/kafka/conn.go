@@ -129,13 +129,3 @@ func each(n int, do func(i int)) {
 		do(0)
 	}
 }
-
-// pause waits, unless ctx ends first.
-func pause(ctx context.Context, length time.Duration) error {
-	select {
-	case <-time.After(length):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}

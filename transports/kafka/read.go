@@ -10,6 +10,7 @@ import (
 
 	"github.com/IBM/sarama"
 
+	"headgate/internal/pause"
 	"headgate/protocol"
 )
 
@@ -89,7 +90,7 @@ func (t *transport) Read(ctx context.Context, topic string, options protocol.Rea
 			return protocol.Problemf(protocol.CodeUnavailable, "%v", err)
 		}
 		failures, r.facts = failures+1, nil
-		if err := pause(ctx, readPause); err != nil {
+		if err := pause.For(ctx, readPause); err != nil {
 			return err
 		}
 	}
@@ -124,7 +125,7 @@ func (r *reading) fetch(ctx context.Context) (blocks []fetched, done bool, err e
 	wanted := slices.DeleteFunc(slices.Clone(r.cursors), func(c *cursor) bool { return !c.placed || c.next >= c.end && !r.Follow })
 	if len(wanted) == 0 && r.Follow {
 		r.facts = nil
-		return nil, false, pause(ctx, pollWait)
+		return nil, false, pause.For(ctx, pollWait)
 	}
 	shares, err := r.divide(ctx, wanted)
 	wait := int32(pollWait.Milliseconds())

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/IBM/sarama"
+
+	"headgate/internal/pause"
 )
 
 const (
@@ -124,7 +126,7 @@ func (c *cluster) refresh(ctx context.Context, name string, preview bool) (f *fa
 
 // watchTopics keeps the facts of the topics in use fresh, and forgets the others.
 func (c *cluster) watchTopics(ctx context.Context) {
-	for pause(ctx, refreshEvery) == nil {
+	for pause.For(ctx, refreshEvery) == nil {
 		var names []string
 		var topics []*topic
 		for name, entry := range c.topics.Range {

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"headgate/internal/pause"
 	"headgate/internal/recordfile"
 	"headgate/protocol"
 	"headgate/schemas/avro"
@@ -136,10 +137,8 @@ func (g *gateway) Run(ctx context.Context, saved []byte, emit func(protocol.Pull
 		if err != nil || settled && !g.Follow {
 			return err
 		}
-		select {
-		case <-time.After(time.Duration(g.Poll)):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := pause.For(ctx, time.Duration(g.Poll)); err != nil {
+			return err
 		}
 	}
 }

@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"time"
 
 	"github.com/IBM/sarama"
 	"golang.org/x/sync/errgroup"
 
+	"headgate/internal/pause"
 	"headgate/protocol"
 )
 
@@ -54,10 +54,8 @@ func (g *gateway) runAsOwner(ctx context.Context, client sarama.Client, saved []
 					group.Go(func() error { return in.own(ctx, client, consumer, partition, last, known) })
 				}
 			}
-			select {
-			case <-time.After(refresh):
-			case <-ctx.Done():
-				return ctx.Err()
+			if err := pause.For(ctx, refresh); err != nil {
+				return err
 			}
 			if id, err := g.topicID(client); err != nil {
 				return err

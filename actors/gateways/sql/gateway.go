@@ -16,6 +16,7 @@ import (
 	"strings"
 	"time"
 
+	"headgate/internal/pause"
 	"headgate/internal/sqlconn"
 	"headgate/internal/tlsconf"
 	"headgate/protocol"
@@ -114,10 +115,8 @@ func (g *gateway) Run(ctx context.Context, saved []byte, emit func(protocol.Pull
 		if !g.Follow && complete && r.horizon.known {
 			return nil
 		}
-		select {
-		case <-time.After(time.Duration(g.Poll)):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := pause.For(ctx, time.Duration(g.Poll)); err != nil {
+			return err
 		}
 	}
 }
