@@ -32,7 +32,7 @@ type Options struct {
 }
 
 // Check returns what is wrong with the options. It never quotes the URL, which may hold a password.
-func (o *Options) Check() error {
+func (o *Options) Check(env protocol.Env) error {
 	u, err := url.Parse(o.URL)
 	switch {
 	case err != nil || u.Hostname() == "" || u.Scheme != "amqp" && u.Scheme != "amqps":
@@ -44,7 +44,8 @@ func (o *Options) Check() error {
 	case o.Password != "" && o.Username == "":
 		return protocol.OptionError("username", "a password needs a username")
 	}
-	return nil
+	_, err = o.TLS.Load(env)
+	return err
 }
 
 // Conn is a connection with one session.
@@ -59,11 +60,9 @@ func (o *Options) Dial(ctx context.Context, env protocol.Env, containerID string
 	if o.Username != "" {
 		options.SASLType = amqp.SASLTypePlain(o.Username, o.Password)
 	}
-	if o.TLS != nil {
-		var err error
-		if options.TLSConfig, err = o.TLS.Load(env); err != nil {
-			return nil, err
-		}
+	var err error
+	if options.TLSConfig, err = o.TLS.Load(env); err != nil {
+		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()

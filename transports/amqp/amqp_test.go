@@ -88,6 +88,11 @@ func TestWrongOptions(t *testing.T) {
 	require.Equal(t, []string{"url", "type", "avro_as"}, paths)
 }
 
+func TestAMissingCertificateIsAFaultOfTheConfig(t *testing.T) {
+	_, err := amqp.New(protocol.Env{Dir: t.TempDir()}, []byte(`{"url":"amqps://localhost","tls":{"ca_file":"absent.pem"}}`))
+	require.Equal(t, "tls.ca_file", protocol.AsProblem(err, "").Path)
+}
+
 func TestCheckRefusesAKeyThatIsNotText(t *testing.T) {
 	transport, err := amqp.New(protocol.Env{}, []byte(`{"url":"amqp://localhost"}`))
 	require.NoError(t, err)

@@ -31,7 +31,7 @@ func New(env protocol.Env, raw protocol.Options) (protocol.Transport, error) {
 	if err := raw.Decode(&t.options); err != nil {
 		return nil, err
 	}
-	errs := []error{t.Options.Check()}
+	errs := []error{t.Options.Check(env)}
 	if t.Type != amqpconn.Queue && t.Type != amqpconn.Topic {
 		errs = append(errs, protocol.OptionError("type", "%.64q is not one of queue, topic", t.Type))
 	}

@@ -42,7 +42,7 @@ func New(env protocol.Env, spec protocol.GatewaySpec) (protocol.Gateway, error) 
 	if err := spec.Options.Decode(&g.options); err != nil {
 		return nil, err
 	}
-	errs := []error{g.Check()}
+	errs := []error{g.Check(env)}
 	if (g.Queue == "") == (g.Topic == "") {
 		errs = append(errs, protocol.OptionError("queue", "set either queue or topic"))
 	}
