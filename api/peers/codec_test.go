@@ -42,7 +42,7 @@ func TestRequestsCrossWhole(t *testing.T) {
 		Timeout: time.Second, IdempotencyKey: "k\xff", BodyHash: 1<<64 - 1, Positions: true,
 	}
 	requireFilled(t, event, "Index")
-	requireFilled(t, want, "State", "DryRun", "Preview", "Retained")
+	requireFilled(t, want, "State", "Tally", "DryRun", "Preview", "Retained")
 	for _, r := range []*protocol.Request{&want, {Events: []protocol.Event{}}} {
 		got, err := DecodeRequest(EncodeRequest(r), admitAll)
 		require.NoError(t, err)
