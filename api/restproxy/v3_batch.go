@@ -81,15 +81,24 @@ func checkIDs(entries []entry) *failure {
 	if len(entries) == 0 {
 		return malformedf(invalidBatch, `the batch is empty: send {"entries":[{"id":"1","value":{"data":...}}]}`)
 	}
-	seen := make(map[string]struct{}, len(entries))
+	var last []byte
+	rising := true // as most clients number them, which needs no set to show them distinct
 	for i := range entries {
 		var id []byte
 		if text := entries[i].id; text != nil && text[0] == '"' {
 			id = unquote(text)
 		}
-		if len(id) == 0 || utf8.RuneCount(id) > maxEntryID {
+		if len(id) == 0 || len(id) > maxEntryID && utf8.RuneCount(id) > maxEntryID {
 			return malformedf(invalidBatch, "an entry's id must be a string of 1 to %d characters", maxEntryID).at(i)
 		}
+		rising, last = rising && (len(id) > len(last) || len(id) == len(last) && string(id) > string(last)), id
+	}
+	if rising {
+		return nil
+	}
+	seen := make(map[string]struct{}, len(entries))
+	for i := range entries {
+		id := unquote(entries[i].id)
 		if seen[string(id)] = struct{}{}; len(seen) == i {
 			return malformedf(invalidBatch, "the id %q is that of an earlier entry", id).at(i)
 		}

@@ -44,10 +44,15 @@ func BenchmarkDialects(b *testing.B) {
 		})
 	})
 	b.Run("batch", func(b *testing.B) {
+		entries := make([]string, 500)
+		for i := range entries {
+			entries[i] = fmt.Sprintf(`{"id":"%d","value":{"data":%s}}`, i, view)
+		}
 		s.compare(b, 60000, []workload{
 			{"v1", "/v1/ingest/views", "application/x-ndjson", strings.Repeat(view+"\n", 500), 500},
 			{"v2", "/topics/views", avroV2, v2(byID, 500), 500},
 			{"v3", records("views"), "application/json", strings.Repeat(v3, 500), 500},
+			{"v3-batch", records("views") + ":batch", "application/json", `{"entries":[` + strings.Join(entries, ",") + "]}", 500},
 			{"v3-stream", records("views"), "application/json", strings.Repeat(v3, 60000), 60000}, // longer than a body may be
 		})
 	})
@@ -60,7 +65,7 @@ func (s *server) compare(b *testing.B, recordsInATurn int, workloads []workload)
 			start := s.cpuSeconds(b)
 			for range recordsInATurn / w.records {
 				status, _, reply := s.do(b, http.MethodPost, w.path, w.mediaType, "", strings.NewReader(w.body))
-				require.Equal(b, http.StatusOK, status)
+				require.Equal(b, 2, status/100)
 				require.False(b, strings.Contains(reply, `"message"`), "a record failed")
 			}
 			seconds[i] += s.cpuSeconds(b) - start
