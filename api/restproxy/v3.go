@@ -42,7 +42,7 @@ func emptyBody() *failure {
 
 // checkCluster bounds a name that each report repeats. Like the REST Proxy, it takes any cluster.
 func (c *call) checkCluster() *failure {
-	if len(c.http.Param("cluster")) > 255 {
+	if id := c.http.Param("cluster"); len(jsonscan.AppendString(make([]byte, 0, 64), id)) > len(`""`)+255 { // escapes count
 		return failf(notFound, protocol.CodeNotFound, "no cluster has an id of more than 255 bytes")
 	}
 	return nil

@@ -146,3 +146,10 @@ func TestRecordsWithManyFaultsCostLittleRepeatedWork(t *testing.T) {
 	}
 	require.Less(t, checked, 20*n)
 }
+
+func TestAClusterIDCannotSwellTheReports(t *testing.T) {
+	serve(t, "").run(t, []exchange{{
+		name: "escapes", path: "/v3/clusters/" + strings.Repeat("%01", 100) + "/topics/t/records",
+		body: `{"value":{"type":"STRING","data":"a"}}`, status: 404, reply: failed(404, "255 bytes"),
+	}})
+}
