@@ -3,12 +3,10 @@ package console
 import (
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -51,16 +49,7 @@ func newSite(t *testing.T) *site {
 // call requires a status, and returns the reply's body.
 func (s *site) call(status int, method, path, body string) string {
 	s.t.Helper()
-	request, err := http.NewRequest(method, s.URL+path, strings.NewReader(body))
-	require.NoError(s.t, err)
-	request.Header.Set("Content-Type", "application/json")
-	response, err := http.DefaultClient.Do(request)
-	require.NoError(s.t, err)
-	defer response.Body.Close()
-	reply, err := io.ReadAll(response.Body)
-	require.NoError(s.t, err)
-	require.Equal(s.t, status, response.StatusCode, "%s", reply)
-	return string(reply)
+	return rig.MustCall(s.t, status, method, s.URL+path, body)
 }
 
 // send returns the request's id.

@@ -4,9 +4,7 @@ import (
 	"bufio"
 	"encoding/json"
 	"fmt"
-	"io"
 	"math/rand/v2"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -62,16 +60,9 @@ func (s *server) feed(n int, put func(keys, rows []string)) {
 }
 
 func (s *server) call(method, path, body string) []byte {
-	request, err := http.NewRequestWithContext(s.t.Context(), method, s.URL+path, strings.NewReader(body))
-	require.NoError(s.t, err)
-	request.Close = true // the server is killed often
-	response, err := http.DefaultClient.Do(request)
-	require.NoError(s.t, err)
-	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
-	require.NoError(s.t, err)
-	require.Less(s.t, response.StatusCode, 300, "%s %s: %s", method, path, text)
-	return text
+	status, reply := rig.Call(s.t.Context(), method, s.URL+path, body)
+	require.Equal(s.t, 2, status/100, "%s %s: %s", method, path, reply)
+	return []byte(reply)
 }
 
 // await waits until the first gateway's status is as done wants.

@@ -4,7 +4,6 @@ package registry
 
 import (
 	"context"
-	"io"
 	"net/http"
 	"os"
 	"os/exec"
@@ -71,16 +70,7 @@ func wrap(t *testing.T, s *rig.Server) node {
 // call makes a request that must get a status, and returns the reply.
 func (n node) call(status int, method, path, body string) string {
 	n.t.Helper()
-	request, err := http.NewRequestWithContext(n.t.Context(), method, n.URL+path, strings.NewReader(body))
-	require.NoError(n.t, err)
-	request.Close = true // a node may be restarted between calls
-	response, err := http.DefaultClient.Do(request)
-	require.NoError(n.t, err)
-	defer response.Body.Close()
-	reply, err := io.ReadAll(response.Body)
-	require.NoError(n.t, err)
-	require.Equal(n.t, status, response.StatusCode, "%s %s: %s", method, path, reply)
-	return string(reply)
+	return rig.MustCall(n.t, status, method, n.URL+path, body)
 }
 
 func (n node) send(status int, stream, record string) string {

@@ -2,40 +2,20 @@ package sql_test
 
 import (
 	"database/sql"
-	"io"
 	"net/http"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"headgate/tests/rig"
 )
 
 const patience = 2 * time.Minute
 
-// call returns a status of 0 if there was no answer.
-func call(t *testing.T, method, url, body string) (status int, reply string) {
-	request, err := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(body))
-	if err != nil {
-		return 0, err.Error()
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return 0, err.Error()
-	}
-	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
-	if err != nil {
-		return 0, err.Error()
-	}
-	return response.StatusCode, string(text)
-}
-
 func post(t *testing.T, url, body string, want int) string {
 	t.Helper()
-	status, reply := call(t, http.MethodPost, url, body)
-	require.Equal(t, want, status, reply)
-	return reply
+	return rig.MustCall(t, want, http.MethodPost, url, body)
 }
 
 func execute(t *testing.T, db *sql.DB, statement string) {

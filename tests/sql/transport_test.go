@@ -94,7 +94,7 @@ func sendBatch(t *testing.T, sent *history.History, url string) {
 	for i := range size {
 		fmt.Fprintf(&body, `{"n": %d}`, batch.ID(i))
 	}
-	switch status, _ := call(t, http.MethodPost, url, body.String()); status {
+	switch status, _ := rig.Call(t.Context(), http.MethodPost, url, body.String()); status {
 	case http.StatusOK:
 		batch.Ack()
 	case http.StatusServiceUnavailable:
@@ -143,7 +143,7 @@ func TestTheWebhookExample(t *testing.T) {
 
 	service := rig.Start(t, exec.CommandContext(t.Context(), rig.Tool(t, "python3"), filepath.Join(dir, "service.py"), port))
 	await(t, "the service", func() bool {
-		status, _ := call(t, http.MethodPost, orders, `{"id": 1, "total": 9.5}`)
+		status, _ := rig.Call(t.Context(), http.MethodPost, orders, `{"id": 1, "total": 9.5}`)
 		return status == http.StatusOK
 	})
 	require.Contains(t, service.Log(), `add 1 {"id": 1, "total": 9.5}`)

@@ -2,12 +2,10 @@ package steps_test
 
 import (
 	"database/sql"
-	"io"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"testing"
 	"time"
 
@@ -23,24 +21,9 @@ const (
 	poll     = 10 * time.Millisecond
 )
 
-// call makes a request, and returns the reply's status and body.
-func call(t *testing.T, method, url, body string) (int, string) {
-	t.Helper()
-	request, err := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(body))
-	require.NoError(t, err)
-	reply, err := http.DefaultClient.Do(request)
-	require.NoError(t, err)
-	defer reply.Body.Close()
-	text, err := io.ReadAll(reply.Body)
-	require.NoError(t, err)
-	return reply.StatusCode, string(text)
-}
-
 func succeed(t *testing.T, method, url, body string) string {
 	t.Helper()
-	status, text := call(t, method, url, body)
-	require.Equal(t, http.StatusOK, status, text)
-	return text
+	return rig.MustCall(t, http.StatusOK, method, url, body)
 }
 
 func TestTheClickstreamExample(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 func TestStepsInAServer(t *testing.T) {
 	server := rig.Serve(t, "")
 	register := func(t *testing.T, name, steps string) (int, string) {
-		return call(t, http.MethodPut, server.URL+"/v1/ingestors/"+name,
+		return rig.Call(t.Context(), http.MethodPut, server.URL+"/v1/ingestors/"+name,
 			`{"match":{"stream":"`+name+`"},"format":"json","steps":[`+steps+`]}`)
 	}
 	declare := func(t *testing.T, name, steps string) {
@@ -52,21 +52,21 @@ func TestStepsInAServer(t *testing.T) {
 	t.Run("the ttl ends a loop", func(t *testing.T) {
 		declare(t, "ping", `{"clone":"pong"}`)
 		declare(t, "pong", `{"clone":"ping"}`)
-		_, reply := call(t, http.MethodPost, server.URL+"/v1/ingest/ping?on_invalid=skip", `{"id":1}`)
+		_, reply := rig.Call(t.Context(), http.MethodPost, server.URL+"/v1/ingest/ping?on_invalid=skip", `{"id":1}`)
 		require.Contains(t, succeed(t, http.MethodGet, server.URL+"/v1/dead-letters", ""), protocol.CodeTTLExpired, reply)
 	})
 
 	t.Run("a loop that doubles is refused", func(t *testing.T) {
 		declare(t, "twice", `{"clone":"again"},{"clone":"again"}`)
 		declare(t, "again", `{"clone":"twice"},{"clone":"twice"}`)
-		status, reply := call(t, http.MethodPost, server.URL+"/v1/ingest/twice?timeout=1m", `{"id":1}`)
+		status, reply := rig.Call(t.Context(), http.MethodPost, server.URL+"/v1/ingest/twice?timeout=1m", `{"id":1}`)
 		require.Equal(t, http.StatusUnprocessableEntity, status, "%.500s", reply)
 	})
 
 	t.Run("a dead letter is a dump that can be sent back", func(t *testing.T) {
 		declare(t, "picky", `{"filter":"data.n > 0"}`)
 		declare(t, "lenient", `{"tag":"again"}`)
-		status, reply := call(t, http.MethodPost, server.URL+"/v1/ingest/picky?on_invalid=skip", `{"n":1}{"n":"one"}`)
+		status, reply := rig.Call(t.Context(), http.MethodPost, server.URL+"/v1/ingest/picky?on_invalid=skip", `{"n":1}{"n":"one"}`)
 		require.Equal(t, http.StatusMultiStatus, status, reply)
 		letter := strings.TrimSpace(succeed(t, http.MethodGet, server.URL+"/v1/dead-letters?stream=picky", ""))
 		events, _, err := protocol.Slurp([]byte(letter))
