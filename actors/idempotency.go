@@ -74,7 +74,7 @@ func (c *claim) write(t *trace) protocol.StateWrite {
 func (e *Engine) claimKey(ctx context.Context, r *protocol.Request, timeout time.Duration) (*claim, *protocol.Report) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	key := protocol.DeriveID(r.Principal, r.Stream, r.IdempotencyKey)
+	key := r.KeyID()
 	c, mine := e.claims.take(key, r.BodyHash)
 	for ; !mine; c, mine = e.claims.take(key, r.BodyHash) {
 		select {
