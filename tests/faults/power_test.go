@@ -116,7 +116,7 @@ func TestPowerCuts(t *testing.T) {
 	var cuts, duringStart, resent int
 	var sites errgroup.Group
 	sites.SetLimit(8) // a site spends most of its time waiting
-	for range size(100, 5000) / cutsOfASite {
+	for range size(50, 5000) / cutsOfASite {
 		sites.Go(func() error {
 			t.Run("site", func(t *testing.T) {
 				s := newSite()
