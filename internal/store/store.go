@@ -148,14 +148,6 @@ func pebbleOptions(o Options) *pebble.Options {
 		},
 	}
 	p.TargetFileSizes[0] = 16 << 20
-	// A table ends where a key space does. Otherwise the few keys that every commit rewrites would
-	// make all tables overlap, and compacting those keys would copy every record beside them.
-	p.Experimental.SpanPolicyFunc = func(key []byte) (pebble.SpanPolicy, []byte, error) {
-		if len(key) == 0 {
-			return pebble.SpanPolicy{}, nil, nil
-		}
-		return pebble.SpanPolicy{}, After(key[:1]), nil
-	}
 	// Most lookups of an idempotency key or a session find nothing. Deeper levels inherit this.
 	p.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
 	// Most values are deleted soon after they are written, so compressing them is wasted work.
