@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"unicode"
+	"weak"
 
 	"github.com/asynkron/protoactor-go/actor"
 
@@ -123,7 +124,13 @@ func (e *Engine) spawnIngestor(spec protocol.IngestorSpec, source string) *inges
 	// The actor finds its ingestor through the request's roster and keeps no hold on it, so that
 	// it can be stopped when the last such request has gone.
 	i.pid = e.spawn(func(message any) { e.receiveAsIngestor(compiled, message) })
-	runtime.AddCleanup(i, e.system.Root.Poison, i.pid)
+	// Weakly, since the system leads back to the ingestor, and a closed engine would never be freed.
+	system := weak.Make(e.system)
+	runtime.AddCleanup(i, func(id string) {
+		if s := system.Value(); s != nil {
+			s.Root.Poison(s.NewLocalPID(id))
+		}
+	}, i.pid.Id)
 	return i
 }
 
