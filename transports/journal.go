@@ -144,7 +144,7 @@ func (j *Journal) Submit(c *Commit) error {
 	if !c.inMemory {
 		// Under the lock, so that the store has entries in the order of their numbers, and before
 		// any note that names them.
-		j.Store.Commit(func(w store.Batch) { j.write(w, c) }, c.Synced)
+		j.Store.Commit(func(w store.Batch) { j.write(w, c) }, paced(c))
 	}
 	for _, t := range c.tickets {
 		t.queue.push(t.entry)

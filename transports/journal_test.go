@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -226,4 +227,17 @@ func TestCommitsThatTheStoreCannotHoldAreRefused(t *testing.T) {
 		b.Records = append(b.Records, b.Records[0])
 	}
 	require.ErrorContains(t, r.Submit(huge), "send fewer records at a time")
+}
+
+func TestPacingDoesNotKeepAcksFromAStuckDestination(t *testing.T) {
+	r := startJournal(t, vfs.NewMem(), newStage())
+	value, acked := strings.Repeat("x", 1<<20-1), make(chan struct{})
+	for range 2 * queueMemory >> 20 { // through the paced range, and on to disk
+		c := commitOf(protocol.Persisted, "orders", value)
+		c.Batches[0].Bytes = []byte(value)
+		c.Synced = func() { acked <- struct{}{} }
+		require.NoError(t, r.Submit(c))
+		<-acked
+	}
+	require.EqualValues(t, 2*queueMemory>>20, r.Statuses()[0].Backlog)
 }

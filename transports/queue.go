@@ -34,6 +34,8 @@ type queue struct {
 	delivered, deadLettered int64
 	paused                  error // why, once a failure has outlasted its grace
 
+	heldAcks []func() // see paced
+
 	draining bool // a drain goroutine is running
 	wake     chan struct{}
 }

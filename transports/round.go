@@ -203,8 +203,12 @@ func (d *drain) finish(written, refused int) {
 	})
 	q.delivered += int64(written)
 	q.deadLettered += int64(refused)
+	acks := q.dueAcks()
 	j.mu.Unlock()
 
+	for _, ack := range acks {
+		ack()
+	}
 	for _, e := range complete {
 		b := e.batch
 		e.delivery.Request, e.delivery.Name, e.delivery.Watcher = b.Request, b.Name, b.Watcher

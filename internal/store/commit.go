@@ -2,6 +2,8 @@ package store
 
 import (
 	"context"
+	"runtime"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 )
@@ -25,6 +27,7 @@ func (b Batch) DeleteRange(from, to []byte) { _ = b.batch.DeleteRange(from, to, 
 type group struct {
 	batch   *pebble.Batch
 	commits int
+	awaited int // the number of commits at which the writer wants waking, besides the first
 	synced  []func()
 }
 
@@ -45,7 +48,7 @@ func (s *Store) Commit(fill func(Batch), synced func()) {
 	if synced != nil {
 		g.synced = append(g.synced, synced)
 	}
-	if g.commits++; g.commits == 1 {
+	if g.commits++; g.commits == 1 || g.commits == g.awaited {
 		select {
 		case s.wake <- struct{}{}:
 		default:
@@ -62,9 +65,12 @@ func (s *Store) Write(fill func(Batch)) {
 
 func (s *Store) writeGroups(ctx context.Context) {
 	spare := s.newGroup()
-	for stopping := false; !stopping; {
+	for stopping, busy := false, 0; !stopping; {
 		select {
 		case <-s.wake:
+			if !s.gather(busy) {
+				busy = 0
+			}
 		case <-ctx.Done():
 			stopping = true
 		}
@@ -74,6 +80,9 @@ func (s *Store) writeGroups(ctx context.Context) {
 		s.mu.Unlock()
 
 		s.sync(g)
+		s.mu.Lock()
+		busy = max(busy, g.commits+s.open.commits)
+		s.mu.Unlock()
 		for _, synced := range g.synced {
 			synced()
 		}
@@ -82,6 +91,31 @@ func (s *Store) writeGroups(ctx context.Context) {
 		spare.synced = g.synced[:0]
 	}
 	_ = spare.batch.Close()
+}
+
+// gather waits, for a millisecond at most, for most of the committers that have been busy to come
+// back, and reports whether they did. A sync costs as much CPU as several requests do. On one
+// core it also holds up everything else, so without the wait a few connections would take turns
+// with the writer and starve the rest. A few committers are never kept waiting.
+func (s *Store) gather(busy int) bool {
+	const few, enoughBytes = 8, 256 << 10
+	if s.unsynced.Load() >= enoughBytes {
+		return false
+	}
+	runtime.Gosched() // lets in those that are ready
+	s.mu.Lock()
+	s.open.awaited = busy * 3 / 4
+	full := s.open.commits >= s.open.awaited
+	s.mu.Unlock()
+	if busy <= few || full {
+		return true
+	}
+	select {
+	case <-s.wake:
+		return true
+	case <-time.After(time.Millisecond):
+		return false
+	}
 }
 
 func (s *Store) sync(g *group) {
