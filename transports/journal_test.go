@@ -234,7 +234,6 @@ func TestPacingDoesNotKeepAcksFromAStuckDestination(t *testing.T) {
 	value, acked := strings.Repeat("x", 1<<20-1), make(chan struct{})
 	for range 2 * queueMemory >> 20 { // through the paced range, and on to disk
 		c := commitOf(protocol.Persisted, "orders", value)
-		c.Batches[0].Bytes = []byte(value)
 		c.Synced = func() { acked <- struct{}{} }
 		require.NoError(t, r.Submit(c))
 		<-acked
