@@ -11,6 +11,7 @@ import (
 	"net"
 	"slices"
 	"strings"
+	"sync"
 
 	"headgate/actors"
 	"headgate/actors/gateways"
@@ -186,31 +187,51 @@ func Probe(ctx context.Context, config *Config, kinds *Kinds) []error {
 	if err != nil {
 		return []error{err}
 	}
-	var errs []error
-	add := func(path string, found ...error) {
-		for _, err := range found {
-			if err != nil {
-				errs = append(errs, protocol.OptionsAt(path, err))
-			}
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(transports)) {
-		if prober, ok := transports[name].(protocol.Prober); ok {
-			add("transports."+name, prober.Probe(ctx, config.destinations(name, b.parts(transports).DefaultTransport))...)
+	probes := map[string]func() []error{} // by their path in the config
+	for name, transport := range transports {
+		if prober, ok := transport.(protocol.Prober); ok {
+			destinations := config.destinations(name, b.parts(transports).DefaultTransport)
+			probes["transports."+name] = func() []error { return prober.Probe(ctx, destinations) }
 		}
 	}
 	if shared := b.sharedLog(transports); shared != nil {
-		add("catalog", shared.Probe(ctx))
+		probes["catalog"] = func() []error { return []error{shared.Probe(ctx)} }
 	}
 	if registry, _ := b.outsideRegistry(); registry != nil { // Check reports one that is at fault
-		_, err := registry.Subjects(ctx)
-		add("schemas.registry", err)
-		registry.Close()
+		defer registry.Close()
+		probes["schemas.registry"] = func() []error {
+			_, err := registry.Subjects(ctx)
+			return []error{err}
+		}
 	}
 	if set, err := b.gateways(nil, nil); err == nil {
-		errs = append(errs, set.Probe(ctx)...)
+		probes[""] = func() []error { return set.Probe(ctx) } // they name themselves
 	}
-	return errs
+	return runProbes(probes)
+}
+
+// runProbes runs them all at once, so that a silent server uses up no other's time.
+func runProbes(probes map[string]func() []error) []error {
+	found := make([][]error, len(probes))
+	var running sync.WaitGroup
+	for i, path := range slices.Sorted(maps.Keys(probes)) {
+		running.Go(func() {
+			for _, err := range protocol.Causes(errors.Join(probes[path]()...)) {
+				// A database driver gives a line for each attempt.
+				text := strings.Join(slices.Compact(strings.Split(err.Error(), "\n\t")), " ")
+				text = strings.ReplaceAll(text, context.DeadlineExceeded.Error(), "no answer in time")
+				if text != err.Error() {
+					err = errors.New(text)
+				}
+				if path != "" {
+					err = protocol.OptionsAt(path, err)
+				}
+				found[i] = append(found[i], err)
+			}
+		})
+	}
+	running.Wait()
+	return slices.Concat(found...)
 }
 
 // destinations returns those that the config's ingestors name on a transport.

@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"headgate/protocol"
@@ -98,15 +99,19 @@ func (s *Set) DeadLetters() int64 {
 
 // Probe tests the connection of each gateway of this node that is a [protocol.Prober].
 func (s *Set) Probe(ctx context.Context) []error {
-	var errs []error
-	for _, r := range s.runners {
+	found := make([][]error, len(s.runners))
+	var probes sync.WaitGroup // at once, so that a silent source uses up no other's time
+	for i, r := range s.runners {
 		if prober, ok := r.gateway.(protocol.Prober); ok {
-			for _, err := range prober.Probe(ctx, nil) {
-				errs = append(errs, fmt.Errorf("gateway %s: %w", r.spec.Name, err))
-			}
+			probes.Go(func() {
+				for _, err := range prober.Probe(ctx, nil) {
+					found[i] = append(found[i], fmt.Errorf("gateway %s: %w", r.spec.Name, err))
+				}
+			})
 		}
 	}
-	return errs
+	probes.Wait()
+	return slices.Concat(found...)
 }
 
 // Statuses describes the gateways of this node, in the order of their specs.

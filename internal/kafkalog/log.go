@@ -54,7 +54,7 @@ func (l *Log) String() string { return "the Kafka topic " + l.options.Topic }
 
 // Open creates the topic if it is missing, checks its settings, and connects to its leader.
 func (l *Log) Open(ctx context.Context) error {
-	address, err := await(ctx, func() (string, error) { return l.locate(ctx, true) })
+	address, err := await(ctx, func() (string, error) { return l.locate(ctx, false) })
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/IBM/sarama"
 
+	"headgate/internal/kafkaconn"
 	"headgate/protocol"
 )
 
@@ -25,14 +26,18 @@ func unfit(format string, args ...any) error {
 }
 
 // Probe writes nothing, and returns why the topic could not be used. A topic that is yet to be
-// created is no fault.
+// created is no fault, if this client may create it.
 func (l *Log) Probe(ctx context.Context) error {
-	_, err := await(ctx, func() (string, error) { return l.locate(ctx, false) })
+	_, err := await(ctx, func() (string, error) { return l.locate(ctx, true) })
+	if err != nil && ctx.Err() != nil {
+		return fmt.Errorf("connect to Kafka at %s: %w", strings.Join(l.brokers, ", "), err)
+	}
 	return err
 }
 
-// locate checks the cluster and the topic, and returns the address of the topic's leader.
-func (l *Log) locate(ctx context.Context, create bool) (string, error) {
+// locate checks the cluster and the topic, and returns the address of the topic's leader. A probe
+// creates nothing, and checks permissions instead.
+func (l *Log) locate(ctx context.Context, probe bool) (string, error) {
 	client, err := sarama.NewClient(l.brokers, l.config)
 	if err != nil {
 		return "", err
@@ -42,15 +47,20 @@ func (l *Log) locate(ctx context.Context, create bool) (string, error) {
 		return "", err
 	}
 	if err := client.RefreshMetadata(l.options.Topic); errors.Is(err, sarama.ErrUnknownTopicOrPartition) {
-		if !create {
-			return "", nil
+		if err := l.create(client, probe); err != nil {
+			return "", fmt.Errorf("the topic %s does not exist and could not be created (%w): create it with one partition, retention.ms=-1 and retention.bytes=-1, "+
+				"or use an outside registry with `catalog: off`", l.options.Topic, err)
 		}
-		if err := l.create(client); err != nil {
-			return "", fmt.Errorf("the topic does not exist and could not be created (%w): create it with one partition, retention.ms=-1 and retention.bytes=-1, "+
-				"or use an outside registry with `catalog: off`", err)
+		if probe {
+			return "", nil
 		}
 	} else if err != nil && !settling(err) {
 		return "", err
+	}
+	if probe {
+		if err := kafkaconn.CheckTopic(client, l.options.Topic, sarama.AclOperationRead, sarama.AclOperationWrite); err != nil {
+			return "", err
+		}
 	}
 	for deadline := time.Now().Add(timeout); ; {
 		address, err := l.verify(client)
@@ -86,7 +96,7 @@ func (l *Log) checkAlone(client sarama.Client) error {
 		"set `catalog: {ignore_schemas_topic: true}` in the config", otherRegistryTopic)
 }
 
-func (l *Log) create(client sarama.Client) error {
+func (l *Log) create(client sarama.Client, dryRun bool) error {
 	admin, err := sarama.NewClusterAdminFromClient(client) // closed with the client
 	if err != nil {
 		return err
@@ -97,7 +107,7 @@ func (l *Log) create(client sarama.Client) error {
 	}
 	err = admin.CreateTopic(l.options.Topic, &sarama.TopicDetail{
 		NumPartitions: 1, ReplicationFactor: int16(min(len(client.Brokers()), 3)), ConfigEntries: settings,
-	}, false)
+	}, dryRun)
 	if errors.Is(err, sarama.ErrTopicAlreadyExists) {
 		return nil
 	}

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/IBM/sarama"
@@ -92,15 +93,32 @@ func (g *gateway) Run(ctx context.Context, position []byte, emit func(protocol.P
 	return g.runAsOwner(ctx, client, position, emit)
 }
 
-// Probe reads the end of each partition, which needs the topic and the right to see it.
-func (g *gateway) Probe(context.Context, []string) []error {
+// Probe reads the end of each partition, and checks the rights to read the topic and join the group.
+func (g *gateway) Probe(ctx context.Context, _ []string) []error {
+	found := make(chan []error, 1)
+	go func() { found <- g.probe() }() // sarama takes no context, and is left to its own timeouts
+	select {
+	case errs := <-found:
+		return errs
+	case <-ctx.Done():
+		return []error{fmt.Errorf("connect to Kafka at %s: %w", strings.Join(g.Brokers, ", "), ctx.Err())}
+	}
+}
+
+func (g *gateway) probe() []error {
 	client, err := g.connect()
 	if err != nil {
 		return []error{err}
 	}
 	defer client.Close()
 	partitions, err := g.partitions(client)
-	errs := []error{err}
+	if err != nil {
+		return []error{err}
+	}
+	errs := []error{kafkaconn.CheckTopic(client, g.Topic, sarama.AclOperationRead)}
+	if g.Shared() {
+		errs = append(errs, kafkaconn.CheckGroup(client, g.Group))
+	}
 	for _, partition := range partitions {
 		_, _, err := g.bounds(client, partition)
 		errs = append(errs, err)
