@@ -8,8 +8,8 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 VERSION ?= $(or $(patsubst v%,%,$(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null)),$\
 	$(shell TZ=UTC git log -1 --format=0.0.0+%cd.%h --date=format-local:%Y%m%d%H%M%S 2>/dev/null),dev)
 
-GOLANGCI_VERSION := v2.15.0
-GOLANGCI := bin/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
+GOLANGCI_VERSION := 2.12.2
+GOLANGCI := bin/golangci-lint-$(GOLANGCI_VERSION)/bin/golangci-lint
 TYPESCRIPT_VERSION := 7.1.2
 TSC := bin/typescript-$(TYPESCRIPT_VERSION)/node_modules/.bin/tsc
 RIG := go run ./tests/rig/cmd/rig
@@ -36,7 +36,7 @@ build: ## Build bin/headgate
 	CGO_ENABLED=0 go build -ldflags '-X main.version=$(VERSION)' -o bin/headgate ./cmd/headgate
 
 dist: ## Build archives, .deb packages and checksums in dist/; needs dpkg-deb (VERSION, PLATFORMS)
-	GOFLAGS="$$GOFLAGS -trimpath" deploy/dist.sh '$(VERSION)' dist $(PLATFORMS)
+	GOFLAGS="$$(go env GOFLAGS) -trimpath" deploy/dist.sh '$(VERSION)' dist $(PLATFORMS)
 
 # Never from the test cache: it cannot see the binary and servers that tests start.
 # The tag keeps Pebble on the pure Go zstd that the binary has.
@@ -75,8 +75,10 @@ $(TSC):
 
 tools: $(GOLANGCI)
 
+# Compiling it takes minutes, so conda-forge's build is preferred.
 $(GOLANGCI):
-	GOBIN=$(abspath $(@D)) CGO_ENABLED=0 go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
+	micromamba create -q -y -p $(abspath $(@D)/..) -c conda-forge golangci-lint=$(GOLANGCI_VERSION) 2>/dev/null || \
+		GOBIN=$(abspath $(@D)) CGO_ENABLED=0 go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_VERSION)
 
 kafka: ## Run a one-node Apache Kafka; needs Java 17 and Maven (KAFKA_PORT, KAFKA_DIR)
 	@go build -o bin/rig ./tests/rig/cmd/rig
