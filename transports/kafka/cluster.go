@@ -45,6 +45,7 @@ type cluster struct {
 	outage              atomic.Pointer[error]
 	members             atomic.Pointer[members]
 	topics              sync.Map // name -> *topic
+	lanes               sync.Map // a broker's address -> *lane
 }
 
 // members is the brokers, as one of them last listed them.

@@ -6,19 +6,12 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/IBM/sarama"
 
 	"headgate/protocol"
 )
-
-// exchange is one leader's share of an attempt.
-type exchange struct {
-	leader   *conn
-	request  sarama.ProduceRequest
-	response *sarama.ProduceResponse
-	err      error
-}
 
 // Send makes one attempt at the batches that are undecided, all leaders at once.
 func (s *sink) Send(ctx context.Context, in *protocol.Round) error {
@@ -91,30 +84,30 @@ func (s *sink) produce(ctx context.Context, records []protocol.Record) (firstErr
 	defer e.reset()
 	e.encode(r, records)
 
-	exchanges := make([]exchange, 0, len(s.conns))
-	with := func(leader *conn) *exchange {
-		for i := range exchanges {
-			if exchanges[i].leader == leader {
-				return &exchanges[i]
+	parcels := make([]parcel, 0, len(s.conns))
+	with := func(leader *conn) *parcel {
+		for i := range parcels {
+			if parcels[i].leader == leader {
+				return &parcels[i]
 			}
 		}
-		exchanges = append(exchanges, exchange{leader: leader, request: sarama.ProduceRequest{
-			Version: 8, RequiredAcks: sarama.WaitForAll, Timeout: int32(s.cluster.config.Producer.Timeout.Milliseconds()),
-		}})
-		return &exchanges[len(exchanges)-1]
+		parcels = append(parcels, parcel{leader: leader, topic: s.topic})
+		return &parcels[len(parcels)-1]
 	}
 	for i := range r.batches {
 		if b := &r.batches[i]; b.leader != nil {
 			e.batches[i].Codec = s.codecFor(b)
-			with(b.leader).request.AddBatch(s.topic, b.partition, &e.batches[i])
+			p := with(b.leader)
+			p.batches, p.size = append(p.batches, placed{b.partition, &e.batches[i]}), p.size+b.size
 		}
 	}
-	each(len(exchanges), func(i int) {
-		x := &exchanges[i]
-		x.err = x.leader.call(ctx, func(b *sarama.Broker) (err error) {
-			x.response, err = b.Produce(&x.request)
-			return err
-		})
+	began, timeout := time.Now(), s.cluster.config.Producer.Timeout
+	each(len(parcels), func(i int) {
+		if p := &parcels[i]; p.size <= smallShare && !s.troubled {
+			s.cluster.lane(p.leader).carry(ctx, timeout, p)
+		} else {
+			post(ctx, timeout, p)
+		}
 	})
 
 	for i := range r.batches {
@@ -122,15 +115,16 @@ func (s *sink) produce(ctx context.Context, records []protocol.Record) (firstErr
 		if b.leader == nil {
 			continue
 		}
-		x := with(b.leader)
-		err := x.err
+		p := with(b.leader)
+		err := p.err
 		if err != nil {
 			b.maybe = true
 		} else {
-			err = s.judge(ctx, b, x.response.GetBlock(s.topic, b.partition))
+			err = s.judge(ctx, b, p.response.GetBlock(s.topic, b.partition))
 		}
 		firstErr = cmp.Or(firstErr, err)
 	}
+	s.troubled = firstErr != nil || time.Since(began) > sharedTimeout/2
 	return firstErr
 }
 

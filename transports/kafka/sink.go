@@ -23,6 +23,8 @@ type sink struct {
 	conns conns
 	facts *facts // those last used
 	stale bool   // something failed, so the facts are to be asked for again
+	// troubled says that the last attempt failed or was slow, so the next shares no request.
+	troubled bool
 
 	// A broker drops a batch whose producer and sequence it has seen, whatever it holds. So the
 	// producer takes new records only while every batch ever planned for it has been written.
