@@ -46,15 +46,17 @@ func (s *sink) Send(ctx context.Context, round *protocol.Round) error {
 			return failed(true, err)
 		}
 	}
-	var connected atomic.Bool
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
+	// net/http repeats a request that has an Idempotency-Key, if a kept connection fails under it.
+	var tries atomic.Int32
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { tries.Add(1) }})
 	header := batchHeader(s.destination)
 	header.Set("Idempotency-Key", string(round.Note))
 	reply, err := s.call(ctx, http.MethodPost, s.URL, header, body)
+	first = first && tries.Load() <= 1
 
 	switch {
 	case err != nil:
-		return failed(!connected.Load(), err)
+		return failed(tries.Load() == 0, err)
 	case reply.status/100 == 2:
 		round.SetAll(protocol.Result{Fate: protocol.Written, Offset: -1})
 	case reply.status == http.StatusUnprocessableEntity:
@@ -62,6 +64,9 @@ func (s *sink) Send(ctx context.Context, round *protocol.Round) error {
 	case reply.status == http.StatusRequestEntityTooLarge && len(round.Records) > 1:
 		s.limit = len(round.Records) / 2
 		round.SetAll(protocol.Result{Fate: protocol.Unwritten})
+	case reply.status == http.StatusRequestEntityTooLarge:
+		s.limit = s.MaxRecords // this record is why the batches shrank
+		round.SetAll(protocol.Result{Fate: protocol.Poison, Offset: -1, Err: reply.err()})
 	default:
 		return failed(reply.status/100 == 4 || reply.status == http.StatusServiceUnavailable, reply.err())
 	}

@@ -48,7 +48,7 @@ func TestEachRecordIsOneLine(t *testing.T) {
 
 func TestTheStatusDecidesTheFate(t *testing.T) {
 	for status, fate := range map[int]protocol.Fate{
-		204: protocol.Written, 422: protocol.Suspect, 400: protocol.Unwritten, 401: protocol.Unwritten, 413: protocol.Unwritten,
+		204: protocol.Written, 422: protocol.Suspect, 400: protocol.Unwritten, 401: protocol.Unwritten, 413: protocol.Poison,
 		429: protocol.Unwritten, 503: protocol.Unwritten, 500: protocol.Undecided, 504: protocol.Undecided, 307: protocol.Undecided,
 	} {
 		var calls atomic.Int32
@@ -63,7 +63,7 @@ func TestTheStatusDecidesTheFate(t *testing.T) {
 		err := sink.Send(t.Context(), round)
 		require.Equal(t, fate, round.Results[0].Fate, status)
 		require.EqualValues(t, 1, calls.Load(), "no redirect is followed")
-		if fate == protocol.Written || fate == protocol.Suspect {
+		if fate == protocol.Written || fate == protocol.Suspect || fate == protocol.Poison {
 			require.NoError(t, err)
 			continue
 		}
@@ -89,6 +89,38 @@ func TestARoundThatMayHaveArrivedStaysUndecided(t *testing.T) {
 	answers.Store(true)
 	require.Error(t, sink.Send(t.Context(), round))
 	require.Equal(t, protocol.Undecided, round.Results[0].Fate)
+}
+
+func TestARoundThatTheClientRepeatsByItselfStaysUndecided(t *testing.T) {
+	var calls atomic.Int32
+	url := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		switch _, _ = io.Copy(io.Discard, r.Body); calls.Add(1) {
+		case 1: // leaves a connection to be used again
+		case 2:
+			panic(http.ErrAbortHandler)
+		default:
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+	})
+	sink := open(t, `{"url": %q}`, url).Open("d")
+	require.NoError(t, sink.Send(t.Context(), plan(t, sink, records("1"))))
+	round := plan(t, sink, records("2"))
+	require.Error(t, sink.Send(t.Context(), round))
+	require.Equal(t, protocol.Undecided, round.Results[0].Fate)
+}
+
+func TestARecordThatIsTooLargeAloneHoldsUpNoOther(t *testing.T) {
+	url := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if body, _ := io.ReadAll(r.Body); bytes.Contains(body, []byte("huge")) {
+			w.WriteHeader(http.StatusRequestEntityTooLarge)
+		}
+	})
+	sink := open(t, `{"url": %q}`, url).Open("d")
+	results, err := transporttest.Deliver(t.Context(), sink, records("1", `"huge"`, "3"))
+	require.NoError(t, err)
+	require.ErrorContains(t, results[1].Err, "answered 413")
+	require.Equal(t, protocol.Written, results[2].Fate)
+	require.Len(t, plan(t, sink, records("4", "5", "6")).Records, 3, "batches are whole again")
 }
 
 func TestBatchesShrinkUntilTheyFit(t *testing.T) {
