@@ -79,6 +79,7 @@ func (postgres) classify(c *column, modifier int) {
 	case "date":
 		c.class = classDate
 	case "timestamp with time zone", "timestamp without time zone", "time with time zone", "time without time zone":
+		c.zoneless = strings.HasSuffix(c.typ, "without time zone")
 		if c.class, c.rounds, c.places = classTime, true, modifier; modifier < 0 {
 			c.places = 6
 		}

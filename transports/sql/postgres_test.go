@@ -15,6 +15,7 @@ import (
 
 var onlyPostgres = []scenario{
 	{"nothing is cut or rounded", nothingIsCut},
+	{"no offset is dropped", noOffsetIsDropped},
 	{"denied access pauses", deniedAccess},
 	{"a constraint that fails at commit", deferredConstraint},
 	{"a commit is synced whatever the default", commitIsSynced},
@@ -32,6 +33,16 @@ func nothingIsCut(h *harness) {
 	}
 	h.write(plain(), `add - {"c": "abc", "at": "2024-01-01T00:00:00.123000", "hundreds": 200, "m": "ok", "tags": [1, null]}`, `add - {"i": 1}`)
 	h.requireRows("SELECT c, at AT TIME ZONE 'UTC', hundreds, m, tags FROM t ORDER BY c", "abc 2024-01-01T00:00:00.123Z 200 ok {1,NULL}", "- - - - -")
+}
+
+func noOffsetIsDropped(h *harness) {
+	h.exec("CREATE TABLE t (wall timestamp, clock time, instant timestamptz)")
+	for _, value := range []string{`"wall": "2024-01-01T10:00:00+02:00"`, `"wall": "2024-01-01 10:00-05"`, `"clock": "10:00:00+00:30"`} {
+		h.refuses(plain(), "add - {"+value+"}", "offset from UTC")
+	}
+	h.write(plain(), `add - {"wall": "2024-01-01T10:00:00+00:00", "instant": "2024-01-01T12:00:00+02:00"}`,
+		`add - {"wall": "2024-01-02", "instant": "2024-01-02T00:00:00Z"}`)
+	h.requireRows("SELECT wall = instant AT TIME ZONE 'UTC' FROM t", "true", "true")
 }
 
 func deniedAccess(h *harness) {

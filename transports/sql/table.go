@@ -32,6 +32,7 @@ type column struct {
 	class        class
 	places       int // digits kept after the point, if rounds
 	rounds       bool
+	zoneless     bool // of a time: the database would ignore a value's offset
 	strict       bool // it takes only values of its class, as in PostgreSQL
 	// filled columns get a value from the database, and are left alone by a record that lacks them.
 	filled bool

@@ -33,6 +33,8 @@ func (c *column) appendValue(dst, value []byte) ([]byte, error) {
 		return dst, fmt.Errorf("keeps %d decimal places, and would round the value", c.places)
 	case c.class == classDate && len(text) > len(time.DateOnly) && bytes.ContainsRune(text, ':'):
 		return dst, errors.New("would drop the value's time of day")
+	case c.zoneless && hasOffset(text):
+		return dst, errors.New("would drop the value's offset from UTC")
 	case c.class == classBytes:
 		if _, err := base64.StdEncoding.AppendDecode(nil, text); err != nil {
 			return dst, errors.New("takes base64 text")
@@ -51,6 +53,12 @@ func (c *column) readsAsNumber(text []byte) bool {
 	default:
 		return true
 	}
+}
+
+// hasOffset reports whether a time ends in an offset other than zero, such as +02:00.
+func hasOffset(text []byte) bool {
+	sign := bytes.LastIndexAny(text, "+-")
+	return sign >= 0 && (text[sign] == '+' || bytes.ContainsRune(text[:sign], ':')) && bytes.ContainsAny(text[sign:], "123456789")
 }
 
 // places counts the digits that a number, or the seconds of a time, needs after the point. It is
