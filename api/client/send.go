@@ -121,7 +121,7 @@ func (c *Client) attempt(ctx context.Context, path string, records []byte, o *Se
 	}
 	response, err := c.roundTrip(ctx, method, path, http.Header{"Content-Type": {"application/x-ndjson"}}, records)
 	if failed, ok := errors.AsType[*url.Error](err); ok {
-		failed.URL = c.base // the query holds users' keys and metadata
+		failed.URL, _, _ = strings.Cut(failed.URL, "?") // the query holds users' keys and metadata
 	}
 	if err != nil {
 		return nil, err

@@ -153,3 +153,13 @@ func TestBatcherHandsBackABatchThatFailedInTheBackground(t *testing.T) {
 	require.NoError(t, b.Flush())
 	require.Equal(t, []string{"1\n", "2\n"}, s.bodies)
 }
+
+func TestAFailedSendQuotesNeitherPasswordNorKey(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(hangUp))
+	defer server.Close()
+	c, err := New("http://ann:s3cret@"+server.Listener.Addr().String(), Options{RetryFor: -1})
+	require.NoError(t, err)
+	_, err = c.Send(t.Context(), "s", []byte("1"), SendOptions{Key: "s3cret"})
+	require.ErrorContains(t, err, server.Listener.Addr().String())
+	require.NotContains(t, err.Error(), "s3cret")
+}
