@@ -123,7 +123,7 @@ func (g *gateway) loadSchema(ctx context.Context) (*avro.Schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	return avro.Parse(text)
+	return avro.ParseLenient(text)
 }
 
 func (g *gateway) Run(ctx context.Context, saved []byte, emit func(protocol.Pull) error) error {

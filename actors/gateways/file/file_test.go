@@ -352,8 +352,9 @@ func (s lateSchema) Resolve(_ context.Context, name string) (protocol.SchemaRef,
 	return protocol.SchemaRef{ID: 1}, nil
 }
 
+// Text has a default that does not fit, which outside registries let pass.
 func (lateSchema) Text(context.Context, int) (string, error) {
-	return `{"type":"record","name":"R","fields":[{"name":"id","type":"long"},{"name":"zip","type":"string"}]}`, nil
+	return `{"type":"record","name":"R","fields":[{"name":"id","type":"long"},{"name":"zip","type":"string","default":null}]}`, nil
 }
 
 func TestATableWaitsForTheSchemaThatTypesIt(t *testing.T) {
