@@ -4,6 +4,7 @@ package sqlconn
 import (
 	"database/sql"
 	"errors"
+	"maps"
 	"net/url"
 	"path/filepath"
 	"strings"
@@ -96,6 +97,14 @@ func malformed() error {
 }
 
 func openPostgres(address string, access Access) (*sql.DB, error) {
+	config, err := postgresConfig(address, access)
+	if err != nil {
+		return nil, err
+	}
+	return stdlib.OpenDB(*config), nil
+}
+
+func postgresConfig(address string, access Access) (*pgx.ConnConfig, error) {
 	config, err := pgx.ParseConfig(address)
 	if err != nil {
 		if _, syntax := url.Parse(address); syntax != nil {
@@ -112,13 +121,16 @@ func openPostgres(address string, access Access) (*sql.DB, error) {
 	if config.RuntimeParams["application_name"] == "" {
 		config.RuntimeParams["application_name"] = "headgate"
 	}
-	config.RuntimeParams["timezone"] = "UTC"
-	config.RuntimeParams["client_encoding"] = "UTF8"
-	if access == Read {
+	for name, value := range map[string]string{"timezone": "UTC", "client_encoding": "UTF8"} {
+		// The server ignores a name's case, and takes whichever spelling pgx happens to send last.
+		maps.DeleteFunc(config.RuntimeParams, func(given, _ string) bool { return strings.EqualFold(given, name) })
+		config.RuntimeParams[name] = value
+	}
+	if access == Read && config.DefaultQueryExecMode == pgx.QueryExecModeCacheStatement {
 		// A cached "SELECT *" fails once its table has gained a column.
 		config.DefaultQueryExecMode = pgx.QueryExecModeDescribeExec
 	}
-	return stdlib.OpenDB(*config), nil
+	return config, nil
 }
 
 func openMySQL(env protocol.Env, address string, tls *tlsconf.Client) (*sql.DB, error) {
