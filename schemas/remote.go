@@ -120,6 +120,28 @@ func call[T any](ctx context.Context, r *remote, method, path string, body any, 
 	return result, o.err
 }
 
+// list gets all of a listing that Confluent's registry cuts off, without a sign, at 1,000 items or
+// what its operator has set. It ends at a page that adds nothing, since a registry may ignore the offset.
+func list[T any, K comparable](ctx context.Context, r *remote, path string, identify func(T) K, flags ...url.Values) ([]T, error) {
+	var all []T
+	seen := map[K]bool{}
+	for offset := 0; ; {
+		page, err := call[[]T](ctx, r, http.MethodGet, path, nil, append(flags, url.Values{"offset": {strconv.Itoa(offset)}})...)
+		if err != nil {
+			return nil, err
+		}
+		before := len(all)
+		for _, item := range page {
+			if id := identify(item); !seen[id] {
+				seen[id], all = true, append(all, item)
+			}
+		}
+		if offset += len(page); len(all) == before {
+			return all, nil
+		}
+	}
+}
+
 func isVerdict(reply *sr.ResponseError) bool {
 	n := Number(reply.ErrorCode)
 	switch reply.StatusCode {
@@ -170,7 +192,7 @@ func (r *remote) Subjects(ctx context.Context, deleted bool) ([]string, error) {
 }
 
 func (r *remote) Entries(ctx context.Context, deleted, latestOnly bool) ([]Entry, error) {
-	return call[[]Entry](ctx, r, http.MethodGet, "/schemas", nil, flag("deleted", deleted), flag("latestOnly", latestOnly))
+	return list(ctx, r, "/schemas", func(e Entry) protocol.SchemaRef { return e.SchemaRef }, flag("deleted", deleted), flag("latestOnly", latestOnly))
 }
 
 func (r *remote) Versions(ctx context.Context, subject string, deleted bool) ([]int, error) {
@@ -196,7 +218,7 @@ func (r *remote) Uses(ctx context.Context, id int, deleted bool) ([]protocol.Sch
 }
 
 func (r *remote) ReferencedBy(ctx context.Context, subject string, version int) ([]int, error) {
-	return call[[]int](ctx, r, http.MethodGet, versionPath(subject, version)+"/referencedby", nil)
+	return list(ctx, r, versionPath(subject, version)+"/referencedby", func(id int) int { return id })
 }
 
 func (r *remote) Lookup(ctx context.Context, subject string, d Definition, deleted bool) (Entry, error) {

@@ -149,3 +149,25 @@ func TestOutsideURLIsCheckedAndItsPasswordHidden(t *testing.T) {
 	requireProblem(t, protocol.CodeUnavailable, err)
 	require.NotContains(t, err.Error(), "secret")
 }
+
+func TestALongListingOfTheOutsideRegistryIsWhole(t *testing.T) {
+	n, o := startOutside(t)
+	const count = 1001
+	for i := range count {
+		o.add(fmt.Sprint("s", i), `"int"`)
+	}
+	entries, err := n.Directory().Entries(t.Context(), false, true)
+	require.NoError(t, err)
+	require.Equal(t, count, len(entries))
+}
+
+func TestAListingEndsThoughTheRegistryIgnoresOffsets(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "[4,7]") }))
+	defer server.Close()
+	r, err := NewRemoteRegistry(RemoteConfig{URL: server.URL}, discard)
+	require.NoError(t, err)
+	defer r.Close()
+	ids, err := r.Directory().ReferencedBy(t.Context(), "s", 1)
+	require.NoError(t, err)
+	require.Equal(t, []int{4, 7}, ids)
+}
