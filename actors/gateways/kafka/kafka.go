@@ -67,7 +67,8 @@ func New(env protocol.Env, spec protocol.GatewaySpec) (protocol.Gateway, error) 
 	}
 	config.Metadata.RefreshFrequency = refresh
 	config.Consumer.Group.Session.Timeout, config.Consumer.Group.Heartbeat.Interval = session, session/4
-	// Joining a group waits for its other members, and for a dead one's session to end.
+	// A broker holds a join until the other members have joined too, or the rebalance times out.
+	config.Consumer.Group.Rebalance.Timeout = session
 	if g.Shared() {
 		config.Net.ReadTimeout += session
 	}

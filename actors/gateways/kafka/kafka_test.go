@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -94,6 +95,7 @@ func TestKafka(t *testing.T) {
 	run("a registry outage is waited out", func(t *testing.T) { waitsForRegistry(newTopic(t, cluster, 1)) })
 	run("a topic made again is read from its start", func(t *testing.T) { topicMadeAgain(newTopic(t, cluster, 1)) })
 	run("members share a topic", func(t *testing.T) { membersShare(newTopic(t, cluster, 2)) })
+	run("a paused member does not hold up its group", func(t *testing.T) { pausedMemberIsLeft(newTopic(t, cluster, 1)) })
 	run("listed partitions", func(t *testing.T) { listedPartitions(newTopic(t, cluster, 3)) })
 	run("a group's offsets outlive its member's state", func(t *testing.T) { groupKeepsOffsets(newTopic(t, cluster, 1)) })
 }
@@ -272,4 +274,18 @@ func membersShare(top *topic) {
 		require.NotErrorIs(t, err, history.ErrOutOfOrder)
 		return err == nil
 	})
+}
+
+func pausedMemberIsLeft(top *topic) {
+	t, setup := top.t, top.setup(inGroup+`,"session_timeout":"6s"`)
+	var stuck gatewaytest.Engine
+	stuck.Intercept(func(*protocol.Request, func() *protocol.Report) *protocol.Report {
+		return &protocol.Report{Outcome: protocol.NotProduced}
+	})
+	top.produce(kgo.StringRecord("1"))
+	first := setup.Start(t, &stuck)
+	first.Await("a refused batch", func() bool { return strings.Contains(first.Status().LastError, "not_produced") })
+	began := time.Now()
+	setup.Start(t, &gatewaytest.Engine{}).AwaitEvents(1)
+	require.Less(t, time.Since(began), 45*time.Second, "sarama's own rebalance timeout is a minute")
 }
