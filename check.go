@@ -16,6 +16,7 @@ import (
 	"headgate/actors"
 	"headgate/actors/gateways"
 	"headgate/api"
+	"headgate/api/peers"
 	"headgate/internal/kafkalog"
 	"headgate/protocol"
 	"headgate/schemas"
@@ -203,6 +204,9 @@ func Probe(ctx context.Context, config *Config, kinds *Kinds) []error {
 			_, err := registry.Subjects(ctx)
 			return []error{err}
 		}
+	}
+	if settings, _ := config.peerSettings(); settings != nil { // it reports faulty ones itself
+		probes["peers"] = func() []error { return peers.Probe(ctx, *settings) }
 	}
 	if set, err := b.gateways(nil, nil); err == nil {
 		probes[""] = func() []error { return set.Probe(ctx) } // they name themselves

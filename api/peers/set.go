@@ -13,6 +13,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"headgate/internal/pause"
 )
 
 const (
@@ -39,8 +41,8 @@ type Set struct {
 	ownURL string // where this node has found itself, if anywhere
 }
 
-// Start begins to look for the other nodes. This node should be listening already.
-func Start(config Config) (*Set, error) {
+// newSet returns a set that knows no node yet.
+func newSet(config Config) (*Set, error) {
 	if err := config.Check(); err != nil {
 		return nil, err
 	}
@@ -61,7 +63,15 @@ func Start(config Config) (*Set, error) {
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	s.open, s.close = context.WithCancel(context.Background())
+	return s, nil
+}
 
+// Start begins to look for the other nodes. This node should be listening already.
+func Start(config Config) (*Set, error) {
+	s, err := newSet(config)
+	if err != nil {
+		return nil, err
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.directory.host == "" {
@@ -131,21 +141,14 @@ func (s *Set) followDNS(unresolved *Peer) {
 		if err != nil && !failing && s.open.Err() == nil {
 			s.log.Warn("cannot resolve the name of the peers; those known are kept", "error", err)
 		}
-		if failing = err != nil; !s.pause() {
+		if failing = err != nil; !s.rest() {
 			return
 		}
 	}
 }
 
-// pause waits for the next round, and returns false once the set is closed.
-func (s *Set) pause() bool {
-	select {
-	case <-time.After(s.config.interval):
-		return true
-	case <-s.open.Done():
-		return false
-	}
-}
+// rest waits for the next round, and returns false once the set is closed.
+func (s *Set) rest() bool { return pause.For(s.open, s.config.interval) == nil }
 
 // The methods below need s.mu.
 
@@ -165,7 +168,7 @@ func (s *Set) add(url string) {
 	p := s.newPeer(url)
 	s.peers = append(s.peers, p)
 	s.running.Go(func() {
-		for p.greet() && s.pause() {
+		for p.greet() && s.rest() {
 		}
 	})
 }

@@ -37,10 +37,13 @@ transports:
   jms: {kind: amqp, url: "amqp://user:hush-hush@%[1]s"}
   hook: {kind: http, url: "http://%[1]s"}
 gateways:
-  - {name: a, kind: kafka, brokers: ["%[1]s"], topic: in, stream: a}
+  - {name: a, kind: kafka, brokers: ["%[1]s"], topic: in, stream: a, node: a}
+node: a
+peers: ["http://%[1]s"]
+peer_token: hush-hush
 `, addr, sound.URL), "--timeout", "3s")
 		require.Error(t, err)
-		for _, part := range []string{":3: transports.kafka", ":4: transports.warehouse", ":5: transports.jms", ":6: transports.hook", "gateway a", "catalog"} {
+		for _, part := range []string{":3: transports.kafka", ":4: transports.warehouse", ":5: transports.jms", ":6: transports.hook", "gateway a", "catalog", ":10: peers"} {
 			assert.Regexp(t, part+": .*("+cause+"|timeout)", out)
 		}
 		require.NotContains(t, out, "registry", "one that answers is not blamed for the others' silence")
