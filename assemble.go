@@ -2,7 +2,6 @@ package headgate
 
 import (
 	"context"
-
 	"fmt"
 	"net"
 	"net/http"

@@ -77,6 +77,9 @@ type Request struct {
 	Retained bool
 }
 
+// KeyID identifies the request's idempotency key, which belongs to one sender and one stream.
+func (r *Request) KeyID() ID { return DeriveID(r.Principal, r.Stream, r.IdempotencyKey) }
+
 // StateWrite sets a key of the durable state kept for gateways and their steps. A nil Value
 // deletes the key.
 type StateWrite struct{ Key, Value []byte }
