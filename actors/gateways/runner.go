@@ -77,7 +77,7 @@ func (r *runner) restore(ctx context.Context) error {
 	r.committed = c
 	r.status.show(&c)
 	if r.chain.Stateful() {
-		return r.chain.Restore(r.store)
+		return r.chain.Restore(r.store.steps)
 	}
 	return nil
 }

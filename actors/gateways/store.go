@@ -3,8 +3,8 @@ package gateways
 import (
 	"encoding/json"
 	"fmt"
-	"slices"
 
+	"headgate/actors/internal/substate"
 	"headgate/protocol"
 )
 
@@ -26,16 +26,15 @@ type checkpoint struct {
 //	gateway/NAME/checkpoint   the checkpoint, as JSON
 //	gateway/NAME/fence        written only to wait for earlier commits
 //	gateway/NAME/steps/...    the keys of its steps
-//
-// As a [protocol.State] it shows only the last of these, without their prefix.
 type store struct {
-	state             protocol.State
-	key, fence, steps []byte
+	state      protocol.State
+	key, fence []byte
+	steps      substate.State
 }
 
 func newStore(state protocol.State, name string) *store {
 	root := "gateway/" + name + "/"
-	return &store{state, []byte(root + "checkpoint"), []byte(root + "fence"), []byte(root + "steps/")}
+	return &store{state, []byte(root + "checkpoint"), []byte(root + "fence"), substate.State{Whole: state, Prefix: root + "steps/"}}
 }
 
 func (s *store) load() (checkpoint, error) {
@@ -53,25 +52,10 @@ func (s *store) load() (checkpoint, error) {
 // writes returns the part of a commit that saves c and the steps' changes.
 func (s *store) writes(c *checkpoint, changes []protocol.StateWrite) []protocol.StateWrite {
 	writes := make([]protocol.StateWrite, 0, len(changes)+1)
-	for _, w := range changes {
-		writes = append(writes, protocol.StateWrite{Key: slices.Concat(s.steps, w.Key), Value: w.Value})
-	}
-	return append(writes, s.save(c))
+	return append(s.steps.AppendWrites(writes, changes), s.save(c))
 }
 
 func (s *store) save(c *checkpoint) protocol.StateWrite {
 	text, _ := json.Marshal(c) // strings, bytes and integers always have a JSON form
 	return protocol.StateWrite{Key: s.key, Value: text}
-}
-
-func (s *store) Get(key []byte) ([]byte, error) { return s.state.Get(slices.Concat(s.steps, key)) }
-
-func (s *store) Scan(from, to []byte, visit func(key, value []byte) bool) error {
-	end := slices.Concat(s.steps, to)
-	if to == nil {
-		end[len(end)-1]++
-	}
-	return s.state.Scan(slices.Concat(s.steps, from), end, func(key, value []byte) bool {
-		return visit(key[len(s.steps):], value)
-	})
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"headgate/actors/internal/substate"
 	"headgate/internal/jsonscan"
 	"headgate/protocol"
 )
@@ -108,7 +109,7 @@ func (c *Chain) Run(ctx context.Context, out, events []protocol.Event) (_ []prot
 func (c *Chain) Restore(state protocol.State) error {
 	for _, l := range c.links {
 		if step, ok := l.step.(protocol.StatefulStep); ok {
-			if err := step.Restore(prefixed{state, l.prefix}); err != nil {
+			if err := step.Restore(substate.State{Whole: state, Prefix: l.prefix}); err != nil {
 				return fmt.Errorf("%s: %w", l.name, err)
 			}
 		}
@@ -147,28 +148,8 @@ func (c *Chain) Release(ctx context.Context, out []protocol.Event, idle time.Dur
 func (c *Chain) Changes() (writes []protocol.StateWrite) {
 	for _, l := range c.links {
 		if step, ok := l.step.(protocol.StatefulStep); ok {
-			for _, w := range step.Changes() {
-				writes = append(writes, protocol.StateWrite{Key: append([]byte(l.prefix), w.Key...), Value: w.Value})
-			}
+			writes = substate.State{Prefix: l.prefix}.AppendWrites(writes, step.Changes())
 		}
 	}
 	return writes
-}
-
-// prefixed is the part of a state whose keys start with a prefix, which ends in "/".
-type prefixed struct {
-	state  protocol.State
-	prefix string
-}
-
-func (p prefixed) key(key []byte) []byte { return append([]byte(p.prefix), key...) }
-
-func (p prefixed) Get(key []byte) ([]byte, error) { return p.state.Get(p.key(key)) }
-
-func (p prefixed) Scan(from, to []byte, visit func(key, value []byte) bool) error {
-	end := p.key(to)
-	if to == nil {
-		end[len(end)-1]++
-	}
-	return p.state.Scan(p.key(from), end, func(key, value []byte) bool { return visit(key[len(p.prefix):], value) })
 }

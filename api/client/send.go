@@ -17,6 +17,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
+	"headgate/internal/pause"
 	"headgate/protocol"
 )
 
@@ -98,12 +99,10 @@ func (c *Client) Send(ctx context.Context, stream string, records []byte, option
 			if c.options.OnRetry != nil {
 				c.options.OnRetry(err, wait)
 			}
-			select {
-			case <-time.After(wait):
+			if pause.For(ctx, wait) == nil {
 				continue
-			case <-ctx.Done():
-				err = fmt.Errorf("%w, after: %w", ctx.Err(), err)
 			}
+			err = fmt.Errorf("%w, after: %w", ctx.Err(), err)
 		}
 		if unknown {
 			err = fmt.Errorf("%w; %w", err, ErrUnknown)

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/IBM/sarama"
+
+	"headgate/internal/kafkaconn"
 )
 
 const (
@@ -54,7 +56,7 @@ func (l *Log) String() string { return "the Kafka topic " + l.options.Topic }
 
 // Open creates the topic if it is missing, checks its settings, and connects to its leader.
 func (l *Log) Open(ctx context.Context) error {
-	address, err := await(ctx, func() (string, error) { return l.locate(ctx, false) })
+	address, err := kafkaconn.Await(ctx, func() (string, error) { return l.locate(ctx, false) })
 	if err != nil {
 		return err
 	}
@@ -80,7 +82,7 @@ func (l *Log) Append(ctx context.Context, entry []byte) error {
 		Records: []*sarama.Record{{Value: entry}},
 	})
 	broker := l.leader.Load().working
-	response, err := await(ctx, func() (*sarama.ProduceResponse, error) { return broker.Produce(request) })
+	response, err := kafkaconn.Await(ctx, func() (*sarama.ProduceResponse, error) { return broker.Produce(request) })
 	if err != nil {
 		return err
 	}
@@ -140,7 +142,7 @@ func (l *Log) fetch(ctx context.Context, broker *sarama.Broker, offset int64, wa
 	// A session epoch of -1 asks the broker to keep no fetch session.
 	request := &sarama.FetchRequest{Version: 10, MaxWaitTime: int32(wait.Milliseconds()), MinBytes: 1, MaxBytes: fetchBytes, SessionEpoch: -1}
 	request.AddBlock(l.options.Topic, 0, offset, fetchBytes, -1)
-	response, err := await(ctx, func() (*sarama.FetchResponse, error) { return broker.Fetch(request) })
+	response, err := kafkaconn.Await(ctx, func() (*sarama.FetchResponse, error) { return broker.Fetch(request) })
 	if err != nil {
 		return nil, err
 	}
@@ -153,23 +155,5 @@ func (l *Log) fetch(ctx context.Context, broker *sarama.Broker, offset int64, wa
 		return nil, block.Err
 	default:
 		return block, nil
-	}
-}
-
-// await makes a call of sarama's, which takes no context, and leaves it to its own timeout if ctx
-// ends first.
-func await[T any](ctx context.Context, call func() (T, error)) (T, error) {
-	var result, none T
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		result, err = call()
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return result, err
-	case <-ctx.Done():
-		return none, context.Cause(ctx)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/IBM/sarama"
 
 	"headgate/internal/kafkaconn"
+	"headgate/internal/pause"
 	"headgate/protocol"
 )
 
@@ -28,7 +29,7 @@ func unfit(format string, args ...any) error {
 // Probe writes nothing, and returns why the topic could not be used. A topic that is yet to be
 // created is no fault, if this client may create it.
 func (l *Log) Probe(ctx context.Context) error {
-	_, err := await(ctx, func() (string, error) { return l.locate(ctx, true) })
+	_, err := kafkaconn.Await(ctx, func() (string, error) { return l.locate(ctx, true) })
 	if err != nil && ctx.Err() != nil {
 		return fmt.Errorf("connect to Kafka at %s: %w", strings.Join(l.brokers, ", "), err)
 	}
@@ -67,10 +68,8 @@ func (l *Log) locate(ctx context.Context, probe bool) (string, error) {
 		if !settling(err) || time.Now().After(deadline) {
 			return address, err
 		}
-		select {
-		case <-time.After(50 * time.Millisecond):
-		case <-ctx.Done():
-			return "", ctx.Err()
+		if err := pause.For(ctx, 50*time.Millisecond); err != nil {
+			return "", err
 		}
 	}
 }

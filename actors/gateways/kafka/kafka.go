@@ -96,14 +96,11 @@ func (g *gateway) Run(ctx context.Context, position []byte, emit func(protocol.P
 
 // Probe reads the end of each partition, and checks the rights to read the topic and join the group.
 func (g *gateway) Probe(ctx context.Context, _ []string) []error {
-	found := make(chan []error, 1)
-	go func() { found <- g.probe() }() // sarama takes no context, and is left to its own timeouts
-	select {
-	case errs := <-found:
-		return errs
-	case <-ctx.Done():
-		return []error{fmt.Errorf("connect to Kafka at %s: %w", strings.Join(g.Brokers, ", "), ctx.Err())}
+	errs, err := kafkaconn.Await(ctx, func() ([]error, error) { return g.probe(), nil })
+	if err != nil {
+		return []error{fmt.Errorf("connect to Kafka at %s: %w", strings.Join(g.Brokers, ", "), err)}
 	}
+	return errs
 }
 
 func (g *gateway) probe() []error {
