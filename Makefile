@@ -8,13 +8,15 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 VERSION ?= $(or $(patsubst v%,%,$(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null)),$\
 	$(shell TZ=UTC git log -1 --format=0.0.0+%cd.%h --date=format-local:%Y%m%d%H%M%S 2>/dev/null),dev)
 
-GOLANGCI_VERSION := 2.12.2
-GOLANGCI := bin/golangci-lint-$(GOLANGCI_VERSION)/bin/golangci-lint
+GOLANGCI_VERSION := v2.16.0
+GOLANGCI := bin/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
 TYPESCRIPT_VERSION := 7.1.2
 TSC := bin/typescript-$(TYPESCRIPT_VERSION)/node_modules/.bin/tsc
 RIG := go run ./tests/rig/cmd/rig
-# The race detector needs a C compiler.
-RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+# The tags leave out gin's MessagePack, and keep Pebble on its pure Go zstd even with cgo.
+export GOFLAGS := $(shell go env GOFLAGS) -tags=nomsgpack,pebblegozstd
+# The race detector needs a C compiler. SQLite's translated C would take minutes longer with it.
+RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race '-gcflags=modernc.org/...=-race=false -d=checkptr=0 -dwarf=false')
 
 # The files of one kind that git tracks or would track.
 sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
@@ -36,12 +38,11 @@ build: ## Build bin/headgate
 	CGO_ENABLED=0 go build -ldflags '-X main.version=$(VERSION)' -o bin/headgate ./cmd/headgate
 
 dist: ## Build archives, .deb packages and checksums in dist/; needs dpkg-deb (VERSION, PLATFORMS)
-	GOFLAGS="$$(go env GOFLAGS) -trimpath" deploy/dist.sh '$(VERSION)' dist $(PLATFORMS)
+	GOFLAGS="$$GOFLAGS -trimpath" deploy/dist.sh '$(VERSION)' dist $(PLATFORMS)
 
-# Never from the test cache: it cannot see the binary and servers that tests start.
-# The tag keeps Pebble on the pure Go zstd that the binary has.
+# Never from the test cache: it cannot see the binary and servers that tests start. Lint runs vet.
 test: ## Run the tests; those that need a missing server are skipped (PKGS)
-	go test $(RACE) -tags pebblegozstd -count=1 -shuffle=on $(PKGS)
+	go test $(RACE) -vet=off -count=1 -shuffle=on $(PKGS)
 
 lint: lint-go $(if $(filter ./...,$(PKGS)),lint-shell lint-python lint-java lint-js) ## Lint every language, or the Go in PKGS
 
@@ -75,16 +76,14 @@ $(TSC):
 
 tools: $(GOLANGCI)
 
-# Compiling it takes minutes, so conda-forge's build is preferred.
 $(GOLANGCI):
-	micromamba create -q -y -p $(abspath $(@D)/..) -c conda-forge golangci-lint=$(GOLANGCI_VERSION) 2>/dev/null || \
-		GOBIN=$(abspath $(@D)) CGO_ENABLED=0 go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_VERSION)
+	GOBIN=$(abspath $(@D)) CGO_ENABLED=0 go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
 
-kafka: ## Run a one-node Apache Kafka; needs Java 17 and Maven (KAFKA_PORT, KAFKA_DIR)
+kafka: ## Run a one-node Apache Kafka; needs Java 25 and Maven (KAFKA_PORT, KAFKA_DIR)
 	@go build -o bin/rig ./tests/rig/cmd/rig
 	@exec bin/rig kafka '$(KAFKA_PORT)' '$(KAFKA_DIR)'
 
-bench: build peer ## Measure Headgate beside Bento, on Linux; needs Java 17, Maven and PostgreSQL (BENCH='-list')
+bench: build peer ## Measure Headgate beside Bento, on Linux; needs Java 25, Maven and PostgreSQL (BENCH='-list')
 	go run ./tests/bench $(BENCH)
 
 peer: ## Build bin/bento, the benchmark's peer

@@ -1,5 +1,5 @@
 # From the top of the repository: docker build -f deploy/Dockerfile -t headgate .
-FROM --platform=$BUILDPLATFORM golang:1.26 AS build
+FROM --platform=$BUILDPLATFORM golang:1.27 AS build
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
@@ -7,7 +7,7 @@ COPY . .
 ARG TARGETOS TARGETARCH VERSION=dev
 RUN --mount=type=cache,target=/root/.cache/go-build \
     CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH \
-    go build -trimpath -ldflags "-s -w -X main.version=$VERSION" -o /out/headgate ./cmd/headgate \
+    go build -tags nomsgpack -trimpath -ldflags "-s -w -X main.version=$VERSION" -o /out/headgate ./cmd/headgate \
     && mkdir /out/data
 
 # Certificate authorities, time zones and /tmp; no shell.

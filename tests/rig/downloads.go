@@ -26,7 +26,7 @@ func Maven(t testing.TB, coordinates ...string) string {
 // Classpath is [Maven] outside a test.
 func Classpath(ctx context.Context, coordinates ...string) (string, error) {
 	if _, err := exec.LookPath("java"); err != nil {
-		return "", fmt.Errorf("%w: Java 17 or later", errMissing)
+		return "", fmt.Errorf("%w: Java 25 or later", errMissing)
 	}
 	pom, err := pomOf(coordinates)
 	if err != nil {
