@@ -15,8 +15,9 @@ TSC := bin/typescript-$(TYPESCRIPT_VERSION)/node_modules/.bin/tsc
 RIG := go run ./tests/rig/cmd/rig
 # The tags leave out gin's MessagePack, and keep Pebble on its pure Go zstd even with cgo.
 export GOFLAGS := $(shell go env GOFLAGS) -tags=nomsgpack,pebblegozstd
-# The race detector needs a C compiler. SQLite's translated C would take minutes longer with it.
-RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race '-gcflags=modernc.org/...=-race=false -d=checkptr=0 -dwarf=false')
+# The race detector needs a C compiler. SQLite's translated C would take minutes longer with it. No
+# package that uses generics may be left out, since the linker shares their code with the rest.
+RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race '-gcflags=modernc.org/sqlite/lib=-race=false -d=checkptr=0 -dwarf=false')
 
 # The files of one kind that git tracks or would track.
 sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
@@ -42,7 +43,7 @@ dist: ## Build archives, .deb packages and checksums in dist/; needs dpkg-deb (V
 
 # Never from the test cache: it cannot see the binary and servers that tests start. Lint runs vet.
 test: ## Run the tests; those that need a missing server are skipped (PKGS)
-	go test $(RACE) -vet=off -count=1 -shuffle=on $(PKGS)
+	GORACE=atexit_sleep_ms=0 go test $(RACE) -vet=off -count=1 -shuffle=on $(PKGS)
 
 lint: lint-go $(if $(filter ./...,$(PKGS)),lint-shell lint-python lint-java lint-js) ## Lint every language, or the Go in PKGS
 

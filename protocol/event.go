@@ -3,8 +3,7 @@ package protocol
 import (
 	"slices"
 	"time"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"headgate/internal/jsonedit"
 )
@@ -84,7 +83,7 @@ func (e *Event) createdIn(request ID) time.Time {
 	switch {
 	case !e.view().created.IsZero():
 		return e.envelope.created
-	case uuid.UUID(request).Version() == 7:
+	case request[6]>>4 == 7: // its version
 		return request.Time()
 	}
 	return time.Now()

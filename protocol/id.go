@@ -5,8 +5,7 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"time"
-
-	"github.com/google/uuid"
+	"uuid"
 )
 
 // ID names a request or an event. Its text is that of a UUID.

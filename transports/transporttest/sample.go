@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+	"uuid"
 
-	"github.com/google/uuid"
 	"github.com/hamba/avro/v2"
 
 	"headgate/protocol"

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
 
 	"headgate/actors/gateways/internal/stamp"
@@ -31,8 +30,8 @@ func TestIDsDependOnSourcePlaceAndMarkAlone(t *testing.T) {
 				id := s.ID(n, mark)
 				require.Equal(t, stamp.New("", source).ID(n, mark), id)
 				require.False(t, seen[id])
-				require.EqualValues(t, 8, uuid.UUID(id).Version())
-				require.Equal(t, uuid.RFC4122, uuid.UUID(id).Variant())
+				require.EqualValues(t, 8, id[6]>>4, "the version")
+				require.EqualValues(t, 0b10, id[8]>>6, "the variant")
 				seen[id] = true
 			}
 		}
