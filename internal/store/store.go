@@ -128,8 +128,8 @@ func pebbleOptions(o Options) *pebble.Options {
 		FS:                          orderedFS{o.FS},
 		Logger:                      pebbleLogger{o},
 		FormatMajorVersion:          pebble.FormatValueSeparation,
-		CacheSize:                   48 << 20, // the memtables are counted against it
-		MemTableSize:                16 << 20,
+		CacheSize:                   32 << 20, // the memtables are counted against it
+		MemTableSize:                8 << 20,
 		MemTableStopWritesThreshold: 4,
 		L0CompactionThreshold:       8,
 		L0StopWritesThreshold:       64,

@@ -11,7 +11,7 @@ import (
 
 const (
 	// laneWidth is how many small requests a broker may have under way before more topics share one.
-	laneWidth = 4
+	laneWidth = 2
 	// smallShare is the most that one topic adds to a shared request, and largestShared the size at
 	// which that takes no more.
 	smallShare, largestShared = 32 << 10, 1 << 20
