@@ -55,8 +55,8 @@ func TestVerdictsComeFromMedians(t *testing.T) {
 		r.add("a", bento, sample{perCPU: 100, p99: 0.004})
 	}
 	text := r.markdown([]*scenario{s})
-	require.Contains(t, text, "| records/CPU-s at least 2x Bento | 1.50x | **missed** |")
-	require.Contains(t, text, "| p99 at most 1x Bento | 0.25x | met |")
+	require.Contains(t, text, "| records/CPU-s at least 2x Bento | 1.50x (1.00 to 90.00) | **missed** |")
+	require.Contains(t, text, "| p99 at most 1x Bento | 0.25x (0.25 to 0.25) | met |")
 	require.Contains(t, text, "| peak memory at most 150 MB | 200 MB | **missed** |")
 	require.Contains(t, text, "| 150 (1.50x) |  | 1.00 ms (0.25x) | 200 MB | 3 |")
 }

@@ -76,13 +76,27 @@ func (r results) summary(k key) (s sample, ok bool) {
 		for i, round := range rounds {
 			values[i] = round[m]
 		}
-		slices.Sort(values)
-		s[m] = (values[(n-1)/2] + values[n/2]) / 2
+		s[m] = median(values)
 	}
 	for _, round := range rounds {
 		s[refused] += round[refused]
 	}
 	return s, true
+}
+
+// median sorts values, of which there is at least one.
+func median(values []float64) float64 {
+	slices.Sort(values)
+	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
+}
+
+// ratios divides one side's figure by another's, round by round, since a machine's speed drifts.
+func (r results) ratios(m metric, of, to key) []float64 {
+	ratios := make([]float64, min(len(r[of]), len(r[to])))
+	for i := range ratios {
+		ratios[i] = r[of][i][m] / r[to][i][m]
+	}
+	return ratios
 }
 
 // A target bounds one of Headgate's figures: from below if it is a speed, else from above.
@@ -98,14 +112,19 @@ func (r results) judge(scenario string, t target) (cells []string, ok bool) {
 	value, bound := ours[t.metric], t.metric.format(t.bound)
 	measured := t.metric.format(value)
 	if t.against != (key{}) {
-		theirs, found := r.summary(t.against)
-		ok = ok && found
-		value /= theirs[t.metric]
+		ratios := r.ratios(t.metric, key{scenario, headgate}, t.against)
+		if len(ratios) == 0 {
+			return nil, false
+		}
+		value = median(ratios)
 		name := string(bento)
 		if t.against.side == headgate {
 			name = "`" + t.against.scenario + "`"
 		}
 		bound, measured = fmt.Sprintf("%gx %s", t.bound, name), fmt.Sprintf("%.2fx", value)
+		if len(ratios) > 1 {
+			measured += fmt.Sprintf(" (%.2f to %.2f)", ratios[0], ratios[len(ratios)-1])
+		}
 	}
 	sense, met := "at most", value <= t.bound
 	if t.metric == perSecond || t.metric == perCPU {
@@ -155,7 +174,7 @@ func (r results) rows(s *scenario) (text string) {
 		for m := range metrics {
 			cell := m.format(got[m])
 			if side != bento && compared && m != refused && theirs[m] != 0 {
-				cell += fmt.Sprintf(" (%.2fx)", got[m]/theirs[m])
+				cell += fmt.Sprintf(" (%.2fx)", median(r.ratios(m, key{s.name, side}, key{s.name, bento})))
 			}
 			cells = append(cells, cell)
 		}
