@@ -21,7 +21,8 @@ type entry struct {
 	before tally
 	tally  tally
 	batch  *Batch
-	memory int64
+	// What it holds of the heap counts either as its queue's memory or against awaitedMemory.
+	memory, awaited int64
 
 	// Guarded by the journal's lock.
 	durable   bool // in the store, or in a commit on its way there

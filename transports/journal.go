@@ -24,6 +24,8 @@ const (
 	// Whatever the others hold, a queue has room for a little: stuck destinations must not send
 	// all the rest to disk. A paused queue is given no more than this.
 	queueReserve = 64 << 10
+	// Batches that need no disk, because their senders wait for them, have this much besides.
+	awaitedMemory = 128 << 20
 	// maxCommit keeps a group of commits well within what the store can write at once.
 	maxCommit = 1 << 30
 	// maxQueues bounds the destinations that are busy at once.
@@ -59,6 +61,7 @@ type Journal struct {
 	seq     uint64 // of the newest entry, in any queue
 	bytes   int64  // of all backlogs
 	memory  int64
+	awaited int64 // what is in use of awaitedMemory
 	spilled int64 // how many queues have entries that are only in the store
 	closed  bool
 	scratch []byte
@@ -178,7 +181,7 @@ func (j *Journal) admit(c *Commit) (err error) {
 		}
 	}
 	c.inMemory = c.Ack == protocol.Replicated && len(c.Batches) == 1 && !c.Batches[0].Tap &&
-		len(c.Letters)+len(c.Writes) == 0 && c.tickets[0].queue.fitsInMemory()
+		len(c.Letters)+len(c.Writes) == 0 && (c.tickets[0].queue.fitsAwaited() || c.tickets[0].queue.fitsInMemory())
 	if c.inMemory {
 		return nil
 	}

@@ -78,7 +78,7 @@ func startJournal(t *testing.T, fs vfs.FS, s *stage) *running {
 	require.NoError(t, err)
 	j, err := Open(Config{Store: data, Transports: map[string]protocol.Transport{"stage": s}, MaxBytes: 1 << 40, Logger: log})
 	require.NoError(t, err)
-	r, stopped := &running{Journal: j, stage: s, withdrawn: make(chan Delivery, 16)}, false
+	r, stopped := &running{Journal: j, stage: s, withdrawn: make(chan Delivery, 64)}, false
 	r.stop = func() {
 		if !stopped {
 			stopped = true
@@ -239,4 +239,23 @@ func TestPacingDoesNotKeepAcksFromAStuckDestination(t *testing.T) {
 		<-acked
 	}
 	require.EqualValues(t, 2*queueMemory>>20, r.Statuses()[0].Backlog)
+}
+
+func TestLargeAwaitedBatchesStayOffTheDiskUpToABound(t *testing.T) {
+	r := startJournal(t, vfs.NewMem(), newStage())
+	const size = 8 << 20
+	value := strings.Repeat("x", size)
+	var held []*Commit
+	for range awaitedMemory / size {
+		held = append(held, r.submit(t, protocol.Replicated, value))
+		require.True(t, held[len(held)-1].inMemory)
+		if len(held) == 1 {
+			<-r.stage.rounds
+		}
+	}
+	require.True(t, r.Withdraw(held[len(held)-1]))
+	for range 1 + queueMemory/size {
+		require.True(t, r.submit(t, protocol.Replicated, value).inMemory)
+	}
+	require.False(t, r.submit(t, protocol.Replicated, value).inMemory)
 }

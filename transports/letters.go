@@ -44,9 +44,11 @@ type Letter struct {
 
 // NewLetter returns the dead letter of a failed event. The caller sets Name, Tap and Events.
 func NewLetter(request protocol.ID, stage Stage, m *protocol.Metadata, e *protocol.Event) Letter {
+	const usualEnvelope = 768
+	dump := e.Dump(make([]byte, 0, len(e.Data)+usualEnvelope), m, request)
 	l := Letter{
 		Request: request, Event: e.ID, Index: e.Index, Stage: stage, Ack: m.Ack,
-		Stream: m.Stream, Ingestor: m.Ingestor, Principal: m.Principal, Dump: e.Dump(nil, m, request),
+		Stream: m.Stream, Ingestor: m.Ingestor, Principal: m.Principal, Dump: dump,
 	}
 	for _, failure := range e.Failures() {
 		l.Problems = append(l.Problems, failure.Problem)

@@ -70,6 +70,9 @@ func (q *queue) fitsInMemory() bool {
 		(q.memory < queueReserve || q.paused == nil && q.memory < queueMemory && q.journal.memory < journalMemory)
 }
 
+// fitsAwaited reports whether a batch that its sender waits for can be held beside the queue's memory.
+func (q *queue) fitsAwaited() bool { return q.spilledFrom == 0 && q.journal.awaited < awaitedMemory }
+
 // spill notes that the entries from this one on are only in the store.
 func (q *queue) spill(from uint64) {
 	q.spilledFrom, q.watchers = from, map[uint64]watcher{}
@@ -90,7 +93,10 @@ func (q *queue) push(e *entry) {
 	q.journal.bytes += e.tally.bytes
 	b := e.batch
 	awaited := b.Ack == protocol.Replicated && !b.Tap
-	if q.fitsInMemory() {
+	if !e.durable && q.fitsAwaited() {
+		e.awaited, e.memory = e.memory, 0
+	}
+	if !e.durable || q.fitsInMemory() {
 		q.hold(e)
 		if len(q.entries) == 1 || awaited && !q.urgent {
 			q.rouse()
@@ -117,12 +123,14 @@ func (q *queue) hold(e *entry) {
 	q.entries = append(q.entries, e)
 	q.memory += e.memory
 	q.journal.memory += e.memory
+	q.journal.awaited += e.awaited
 }
 
 // uncount takes an entry in memory off the books.
 func (q *queue) uncount(e *entry) {
 	q.memory -= e.memory
 	q.journal.memory -= e.memory
+	q.journal.awaited -= e.awaited
 	q.journal.bytes -= min(e.tally.bytes, q.backlog.bytes)
 	q.backlog.sub(e.tally)
 }
