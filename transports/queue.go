@@ -81,7 +81,7 @@ func (q *queue) spill(from uint64) {
 
 func (q *queue) writeEntry(w store.Batch, e *entry, scratch []byte) []byte {
 	key := withSeq(q.prefix, e.seq)
-	scratch = e.encode(scratch[:0])
+	scratch = e.encode(slices.Grow(scratch[:0], int(e.tally.bytes)))
 	w.Set(key, scratch)
 	w.Set(pendingKey(e.batch.Request, e.seq), key)
 	return scratch
