@@ -1,6 +1,8 @@
 PKGS ?= ./...
 KAFKA_PORT ?= 9092
 KAFKA_DIR ?= .cache/kafka
+# Many tests wait for servers, so twice as many packages run at once as there are cores.
+PARALLEL ?= $(shell echo $$((2 * $$(getconf _NPROCESSORS_ONLN))))
 SEED ?= 1
 FUZZTIME ?= 30s
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
@@ -43,7 +45,7 @@ dist: ## Build archives, .deb packages and checksums in dist/; needs dpkg-deb (V
 
 # Never from the test cache: it cannot see the binary and servers that tests start. Lint runs vet.
 test: ## Run the tests; those that need a missing server are skipped (PKGS)
-	GORACE=atexit_sleep_ms=0 go test $(RACE) -vet=off -count=1 -shuffle=on $(PKGS)
+	GORACE=atexit_sleep_ms=0 go test $(RACE) -vet=off -p $(PARALLEL) -count=1 -shuffle=on $(PKGS)
 
 lint: lint-go $(if $(filter ./...,$(PKGS)),lint-shell lint-python lint-java lint-js) ## Lint every language, or the Go in PKGS
 
