@@ -259,3 +259,15 @@ func TestLargeAwaitedBatchesStayOffTheDiskUpToABound(t *testing.T) {
 	}
 	require.False(t, r.submit(t, protocol.Replicated, value).inMemory)
 }
+
+func TestAwaitedBatchesLeaveRoomInASmallJournal(t *testing.T) {
+	r := startJournal(t, vfs.NewMem(), newStage())
+	r.MaxBytes, r.MaxDestinationBytes = 64<<20, 32<<20
+	value := strings.Repeat("x", 4<<20)
+	for range 16 {
+		if err := r.Submit(commitOf(protocol.Replicated, "stuck", value)); err != nil {
+			require.ErrorContains(t, err, "has reached its limit")
+		}
+	}
+	require.NoError(t, r.Submit(commitOf(protocol.Persisted, "healthy", "a")))
+}

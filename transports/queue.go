@@ -71,7 +71,10 @@ func (q *queue) fitsInMemory() bool {
 }
 
 // fitsAwaited reports whether a batch that its sender waits for can be held beside the queue's memory.
-func (q *queue) fitsAwaited() bool { return q.spilledFrom == 0 && q.journal.awaited < awaitedMemory }
+// Such batches count as backlog, so they must not fill a small journal.
+func (q *queue) fitsAwaited() bool {
+	return q.spilledFrom == 0 && q.journal.awaited < min(awaitedMemory, q.journal.MaxBytes/8)
+}
 
 // spill notes that the entries from this one on are only in the store.
 func (q *queue) spill(from uint64) {

@@ -18,7 +18,7 @@ const (
 	// gatherPatience is how long a request waits for those before it, which may be stuck.
 	gatherPatience = 10 * time.Millisecond
 	// sharedTimeout is when the broker answers a shared request with what it has replicated by then.
-	// So it is the longest that a stuck partition holds up other topics.
+	// So a stuck partition holds up other topics for about that long. A silent broker holds up all.
 	sharedTimeout = 500 * time.Millisecond
 )
 
@@ -97,7 +97,7 @@ func (l *lane) carry(ctx context.Context, timeout time.Duration, p *parcel) {
 		defer close(shared.done)
 		l.gather(shared)
 		if parcels = shared.parcels; len(parcels) > 1 {
-			timeout = sharedTimeout
+			timeout = min(timeout, sharedTimeout)
 		}
 	} else {
 		l.underWay++
