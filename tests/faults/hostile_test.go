@@ -29,7 +29,7 @@ func bomb(t *testing.T, compress func(io.Writer) io.WriteCloser) string {
 // CPU, which a busy machine does not stretch.
 func TestHostileBodies(t *testing.T) {
 	t.Parallel()
-	const room, mostRecords, cpuCap = 16<<20 - 100, 250_000, 10.0
+	const room, mostRecords, cpuCap = 16<<20 - 100, 250_000, 5.0
 	fill := func(before, unit, after string) func() string {
 		return func() string { return before + strings.Repeat(unit, room/len(unit)) + after }
 	}
