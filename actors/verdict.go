@@ -56,6 +56,9 @@ func (v *validation) weedOut() {
 		if failures == nil {
 			continue
 		}
+		if len(v.problems) >= protocol.MaxProblems && v.part.exchange.lettersLeftOut.Load() {
+			break // the barrier will refuse the request
+		}
 		e := v.part.events[i]
 		for _, f := range failures {
 			e.Fail(f.Source, f.Problem)

@@ -99,6 +99,9 @@ func (e *Event) appendData(dst []byte, format *Format) []byte {
 
 // appendLine appends JSON text without its line ends, which can only lie between its tokens.
 func appendLine(dst, text []byte) []byte {
+	if bytes.IndexByte(text, '\n') < 0 && bytes.IndexByte(text, '\r') < 0 { // many times faster than IndexAny
+		return append(dst, text...)
+	}
 	for {
 		i := bytes.IndexAny(text, "\r\n")
 		if i < 0 {
@@ -161,19 +164,29 @@ func (e *Event) appendMetadata(dst []byte, m *Metadata, request ID) []byte {
 	return append(dst, text...)
 }
 
+// appendFailures appends an object that has a list of [dumpedFailure] for each source.
 func appendFailures(dst []byte, failures []Failure) []byte {
 	var sources []string
-	bySource := map[string][]dumpedFailure{}
-	for _, f := range failures {
+	bySource := map[string][]*Failure{}
+	for i := range failures {
+		f := &failures[i]
 		if bySource[f.Source] == nil {
 			sources = append(sources, f.Source)
 		}
-		bySource[f.Source] = append(bySource[f.Source], dumpedFailure{f.Code, f.Message, f.Path})
+		bySource[f.Source] = append(bySource[f.Source], f)
 	}
 	return appendJoined(dst, "{}", sources, func(dst []byte, source string) []byte {
-		list, _ := jsonedit.Encode(bySource[source]) // strings always have a JSON form
-		return append(appendName(dst, source), list...)
+		return appendList(appendName(dst, source), bySource[source], appendFailure)
 	})
+}
+
+func appendFailure(dst []byte, f *Failure) []byte {
+	dst = jsonscan.AppendString(append(dst, `{"code":`...), f.Code)
+	dst = jsonscan.AppendString(append(dst, `,"message":`...), f.Message)
+	if f.Path != "" {
+		dst = jsonscan.AppendString(append(dst, `,"path":`...), f.Path)
+	}
+	return append(dst, '}')
 }
 
 // headerList is, in JSON, an object that keeps its order and may repeat a name.
