@@ -6,7 +6,7 @@ import (
 )
 
 const (
-	paceBytes = 8 << 20
+	paceBytes = 3 << 20
 	paceWait  = time.Second
 	paceRest  = 30 * time.Second
 )

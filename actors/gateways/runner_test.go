@@ -355,7 +355,7 @@ func TestAGatewayWaitsForDeliveryButNotForAStuckDestination(t *testing.T) {
 		require.NoError(t, err)
 		go set.Run(t.Context())
 		synctest.Wait()
-		require.EqualValues(t, 8, set.Statuses()[0].Events)
+		require.EqualValues(t, 3, set.Statuses()[0].Events)
 		pass(time.Second)
 		require.EqualValues(t, 40, set.Statuses()[0].Events)
 	})
