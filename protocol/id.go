@@ -55,14 +55,15 @@ func (id ID) IsZero() bool { return id == ID{} }
 
 // Append appends the ID's 36 characters to dst.
 func (id ID) Append(dst []byte) []byte {
-	var t [36]byte
+	dst = append(dst, make([]byte, 36)...)
+	t := (*[36]byte)(dst[len(dst)-36:])
 	hex.Encode(t[0:], id[0:4])
 	hex.Encode(t[9:], id[4:6])
 	hex.Encode(t[14:], id[6:8])
 	hex.Encode(t[19:], id[8:10])
 	hex.Encode(t[24:], id[10:])
 	t[8], t[13], t[18], t[23] = '-', '-', '-', '-'
-	return append(dst, t[:]...)
+	return dst
 }
 
 func (id ID) String() string { return string(id.Append(nil)) }

@@ -59,7 +59,11 @@ func (c *call) scanV3Record(s *scanner, body *api.Body, members []string, operan
 		case "timestamp":
 			e.Time, e.HasTime = scanTime(s)
 		case "id":
-			n.id = s.value()
+			// Ids are kept together, since the body has left the processor's cache by the time of the reply.
+			if id, start := s.value(), len(c.decoded); id != nil {
+				c.decoded = append(c.decoded, id...)
+				n.id = c.since(start)
+			}
 		}
 	})
 	if !present {
