@@ -47,12 +47,22 @@ type scene struct {
 	ledger  *ledger
 }
 
-func newScene(t *testing.T, cluster *rig.Cluster, topic string, m mix) *scene {
+func newScene(t *testing.T, cluster *rig.Cluster, topic string, m mix, others ...string) *scene {
 	cluster.CreateTopic(t, topic, 3)
 	s := &scene{cluster: cluster, proxy: newProxy(t, cluster.Brokers()), ledger: newLedger(topic, m)}
-	s.server = serve(t, kafkaAt(s.proxy.brokers, topic), topic)
+	s.server = serve(t, kafkaAt(s.proxy.brokers, topic), append(others, topic)...)
 	s.confirm(t)
 	return s
+}
+
+// crowd makes enough topics that they share requests to the brokers, and a ledger for each.
+func crowd(t *testing.T, cluster *rig.Cluster, prefix string, m mix) (topics []string, ledgers []*ledger) {
+	for i := range 4 {
+		topics = append(topics, fmt.Sprint(prefix, "-", i))
+		ledgers = append(ledgers, newLedger(topics[i], m))
+		cluster.CreateTopic(t, topics[i], 3)
+	}
+	return topics, ledgers
 }
 
 // confirm waits until Kafka has confirmed a request, and so all that were acked before it.
@@ -251,7 +261,9 @@ func awaitSetting(t *testing.T, cluster *rig.Cluster, topic, name, value string)
 }
 
 func leadersFail(t *testing.T, cluster *rig.Cluster) {
-	s := newScene(t, cluster, "led", steadyMix)
+	topics, others := crowd(t, cluster, "led", mix{acks: []protocol.Ack{protocol.Replicated}, most: 10})
+	s := newScene(t, cluster, "led", steadyMix, topics...)
+	stopOthers := load(t, s.post, 1, others...)
 	// Requests wait on Kafka for most of the time, so that no backlog builds while a leader is gone.
 	s.ledger.acks = append([]protocol.Ack{protocol.Replicated, protocol.Replicated, protocol.Replicated}, allAcks...)
 	stop := load(t, s.post, 6, s.ledger)
@@ -276,9 +288,13 @@ func leadersFail(t *testing.T, cluster *rig.Cluster) {
 		}
 	}
 	stop()
+	stopOthers()
 	t.Logf("%d leaders paused, %[1]d killed", rounds)
 	require.Positive(t, s.ledger.failed.Load())
 	s.verify(t)
+	for _, l := range others {
+		l.verify(t, inTopic(t, cluster, l.stream))
+	}
 }
 
 // awaitInSync waits until a node sees so many replicas in sync for each partition of the topic

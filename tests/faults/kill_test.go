@@ -14,8 +14,8 @@ import (
 var killMix = mix{acks: allAcks, most: 40, pad: 50, crashes: true}
 
 // killOften kills a server under load, sometimes again while it resends what the last kill left.
-func killOften(t *testing.T, s *server, kills int, ledgers ...*ledger) {
-	stop, random := load(t, s.post, 6, ledgers...), newRandom()
+func killOften(t *testing.T, s *server, kills int, ledgers, quieter []*ledger) {
+	stop, stopQuieter, random := load(t, s.post, 6, ledgers...), load(t, s.post, 1, quieter...), newRandom()
 	for range kills {
 		if random.IntN(5) > 0 {
 			ledgers[random.IntN(len(ledgers))].advance(t, 1+random.IntN(150))
@@ -28,6 +28,7 @@ func killOften(t *testing.T, s *server, kills int, ledgers ...*ledger) {
 		require.Positive(t, l.repeats.Load())
 	}
 	stop()
+	stopQuieter()
 	s.finish(t)
 	t.Logf("%d kills", kills)
 }
@@ -36,7 +37,7 @@ func TestKillsWithLocalStreams(t *testing.T) {
 	t.Parallel()
 	s := serve(t, "", "a", "b")
 	ledgers := []*ledger{newLedger("a", killMix), newLedger("b", killMix)}
-	killOften(t, s, size(8, 200), ledgers...)
+	killOften(t, s, size(8, 200), ledgers, nil)
 	s.Start()
 	for _, l := range ledgers {
 		l.verify(t, s.stored(t, l.stream))
@@ -47,8 +48,10 @@ func killsWithKafka(t *testing.T, cluster *rig.Cluster) {
 	ledgers := []*ledger{newLedger("killed-a", killMix), newLedger("killed-b", killMix)}
 	cluster.CreateTopic(t, "killed-a", 6)
 	cluster.CreateTopic(t, "killed-b", 1)
-	killOften(t, serve(t, kafkaAt(cluster.Brokers(), "kills"), "killed-a", "killed-b"), size(8, 200), ledgers...)
-	for _, l := range ledgers {
+	topics, others := crowd(t, cluster, "killed", killMix)
+	s := serve(t, kafkaAt(cluster.Brokers(), "kills"), append(topics, "killed-a", "killed-b")...)
+	killOften(t, s, size(8, 200), ledgers, others)
+	for _, l := range append(ledgers, others...) {
 		l.verify(t, inTopic(t, cluster, l.stream))
 	}
 }
