@@ -15,11 +15,16 @@ import (
 // maxInferredFields is how many different keys an object may show and still be taken for a record.
 const maxInferredFields = 1000
 
+// inferredPrecision is that of the decimal for whole numbers beyond a long. Most databases and
+// query engines take no more.
+const inferredPrecision = 38
+
 // Inferrer proposes a schema that all of its samples fit. The zero value is ready for use.
 //
-// Whole numbers become longs and others doubles. Strings that are all ISO 8601 dates, or all
-// timestamps with a zone, get that logical type. A field that is ever null or missing is optional.
-// An object whose keys are not all Avro names, or are very many, becomes a map.
+// Whole numbers become longs, or decimals if too large for that, and others doubles. Strings that
+// are all ISO 8601 dates, or all timestamps with a zone, get that logical type. A field that is ever
+// null or missing is optional. An object whose keys are not all Avro names, or are very many,
+// becomes a map.
 type Inferrer struct {
 	root   shape
 	number number
@@ -31,6 +36,7 @@ type shape struct {
 	null, boolean          bool
 	long, double, string   bool
 	wide                   bool // some long is more than a double holds exactly
+	huge                   bool // some whole number needs a decimal
 	notDate, notTimestamp  bool
 	micros, nanos, farTime bool // what the timestamps need
 	items                  *shape
@@ -75,6 +81,8 @@ func (in *Inferrer) add(s *shape, value []byte) {
 		in.number.set(value)
 		if v, ok := in.number.floor(); ok && isDigits(value) {
 			s.long, s.wide = true, s.wide || v > 1<<53 || v < -1<<53
+		} else if isDigits(value) && len(in.number.digits)+in.number.exponent <= inferredPrecision {
+			s.huge = true
 		} else {
 			s.double = true
 		}
@@ -126,7 +134,7 @@ func (s *shape) asMap() *shape {
 
 func (s *shape) merge(o *shape) {
 	s.count, s.objects = s.count+o.count, s.objects+o.objects
-	s.null, s.boolean, s.wide = s.null || o.null, s.boolean || o.boolean, s.wide || o.wide
+	s.null, s.boolean, s.wide, s.huge = s.null || o.null, s.boolean || o.boolean, s.wide || o.wide, s.huge || o.huge
 	s.long, s.double, s.string = s.long || o.long, s.double || o.double, s.string || o.string
 	s.notDate, s.notTimestamp = s.notDate || o.notDate, s.notTimestamp || o.notTimestamp
 	s.micros, s.nanos, s.farTime = s.micros || o.micros, s.nanos || o.nanos, s.farTime || o.farTime
@@ -185,6 +193,7 @@ type node struct {
 	Name    string          `json:"name,omitempty"`
 	Type    any             `json:"type"`
 	Logical Logical         `json:"logicalType,omitempty"`
+	Digits  int             `json:"precision,omitempty"`
 	Items   any             `json:"items,omitempty"`
 	Values  any             `json:"values,omitempty"`
 	Fields  []node          `json:"fields,omitempty"`
@@ -207,7 +216,9 @@ func (taken typeNames) propose(s *shape, name string, optional bool) any {
 	if s.boolean {
 		branches = append(branches, "boolean")
 	}
-	if s.long && (s.wide || !s.double) {
+	if s.huge {
+		branches = append(branches, node{Type: "bytes", Logical: Decimal, Digits: inferredPrecision})
+	} else if s.long && (s.wide || !s.double) {
 		branches = append(branches, "long")
 	}
 	if s.double {

@@ -158,6 +158,23 @@ func TestInfer(t *testing.T) {
 	require.ErrorContains(t, err, "no samples")
 }
 
+func TestInferredSchemasRoundNoWholeNumber(t *testing.T) {
+	for _, samples := range [][]string{
+		{`{"id":18446744073709551615}`, `{"id":7}`},
+		{`{"id":-9223372036854775809}`, `{"id":0.5}`, `{"id":"12"}`, `{"id":9007199254740993}`},
+		{`{"id":18446744073709551615}`, `{"not-a-name":1}`},
+	} {
+		s := infer(t, "R", samples...)
+		for _, sample := range samples {
+			body, problems := new(avro.Encoder).Encode(nil, s, []byte(sample))
+			require.Empty(t, problems)
+			back, err := s.AppendJSON(nil, body)
+			require.NoError(t, err)
+			require.Equal(t, sample, string(back))
+		}
+	}
+}
+
 func TestInferredSchemasFitTheirSamples(t *testing.T) {
 	for seed := range uint64(300) {
 		g := &generator{Rand: rand.New(rand.NewPCG(seed, 3)), logicals: true}
