@@ -120,8 +120,8 @@ func call[T any](ctx context.Context, r *remote, method, path string, body any, 
 	return result, o.err
 }
 
-// list gets all of a listing that Confluent's registry cuts off, without a sign, at 1,000 items or
-// what its operator has set. It ends at a page that adds nothing, since a registry may ignore the offset.
+// list gets all of a listing that Confluent's registry cuts off, without a sign, at a limit that
+// its operator may set. It ends at a page that adds nothing, since a registry may ignore the offset.
 func list[T any, K comparable](ctx context.Context, r *remote, path string, identify func(T) K, flags ...url.Values) ([]T, error) {
 	var all []T
 	seen := map[K]bool{}
@@ -186,7 +186,7 @@ func flag(name string, on bool) url.Values {
 }
 
 func (r *remote) Subjects(ctx context.Context, deleted bool) ([]string, error) {
-	subjects, err := call[[]string](ctx, r, http.MethodGet, "/subjects", nil, flag("deleted", deleted))
+	subjects, err := list(ctx, r, "/subjects", func(subject string) string { return subject }, flag("deleted", deleted))
 	slices.Sort(subjects)
 	return subjects, err
 }

@@ -1,6 +1,7 @@
 package schemas
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
@@ -159,6 +160,20 @@ func TestALongListingOfTheOutsideRegistryIsWhole(t *testing.T) {
 	entries, err := n.Directory().Entries(t.Context(), false, true)
 	require.NoError(t, err)
 	require.Equal(t, count, len(entries))
+}
+
+func TestSubjectsPastTheOutsideRegistrysLimitAreListed(t *testing.T) {
+	pages := map[string]string{"0": `["a","b"]`, "2": `["c"]`, "3": `[]`}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprint(w, pages[cmp.Or(r.FormValue("offset"), "0")])
+	}))
+	defer server.Close()
+	r, err := NewRemoteRegistry(RemoteConfig{URL: server.URL}, discard)
+	require.NoError(t, err)
+	defer r.Close()
+	subjects, err := r.Subjects(t.Context())
+	require.NoError(t, err)
+	require.Equal(t, []string{"a", "b", "c"}, subjects)
 }
 
 func TestAListingEndsThoughTheRegistryIgnoresOffsets(t *testing.T) {
