@@ -145,7 +145,7 @@ func (c *Client) attempt(ctx context.Context, path string, records []byte, o *Se
 func judge(report *protocol.Report, err error) (retry, unsure bool, wait time.Duration) {
 	answer, ok := errors.AsType[*Error](err)
 	if !ok {
-		if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted || errors.Is(err, http.ErrSchemeMismatch) {
 			return false, false, 0
 		}
 		failed, ok := errors.AsType[*net.OpError](err)

@@ -101,6 +101,16 @@ func TestSendKeepsTheThreeFatesApart(t *testing.T) {
 	}
 }
 
+func TestSendGivesUpAtOnceOnAServerWithoutTLS(t *testing.T) {
+	server := httptest.NewServer(answer(200, protocol.Produced))
+	defer server.Close()
+	c, err := New("https://"+server.Listener.Addr().String(), Options{OnRetry: func(err error, _ time.Duration) { t.Fatal("retried after", err) }})
+	require.NoError(t, err)
+	_, err = c.Send(t.Context(), "s", []byte("1"), SendOptions{})
+	require.ErrorIs(t, err, http.ErrSchemeMismatch)
+	require.NotErrorIs(t, err, ErrUnknown)
+}
+
 func TestSendHonoursRetryAfterAndItsContext(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
