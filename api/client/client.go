@@ -8,9 +8,11 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -23,7 +25,9 @@ import (
 // Options configures a [Client]. The zero value suits a server without tokens.
 type Options struct {
 	Token string
-	// HTTPClient replaces the default, which follows no redirects.
+	// TLS is for an https address. Nil trusts the system's authorities.
+	TLS *tls.Config
+	// HTTPClient replaces the default, which uses TLS and follows no redirects.
 	HTTPClient *http.Client
 	// RetryFor bounds the time in which Send starts new attempts. Zero means one minute, and a
 	// negative value no retries.
@@ -55,6 +59,8 @@ func New(address string, options Options) (*Client, error) {
 		options.HTTPClient = &http.Client{
 			Transport: &http.Transport{
 				Proxy:               http.ProxyFromEnvironment,
+				DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+				TLSClientConfig:     options.TLS,
 				MaxIdleConnsPerHost: 64,
 				IdleConnTimeout:     time.Minute,
 				TLSHandshakeTimeout: 10 * time.Second,

@@ -62,17 +62,7 @@ func (a *app) connect(cmd *cobra.Command, options client.Options) (*client.Clien
 	if err != nil {
 		return nil, err
 	}
-	options.Token = a.server.token
-	options.HTTPClient = &http.Client{
-		Transport: &http.Transport{
-			Proxy:               http.ProxyFromEnvironment,
-			DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
-			TLSClientConfig:     trust,
-			TLSHandshakeTimeout: 10 * time.Second,
-		},
-		// A redirect would turn a POST into a GET, whose 200 would pass for an ack.
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}
+	options.Token, options.TLS = a.server.token, trust
 	c, err := client.New(a.server.url, options)
 	if err != nil {
 		return nil, usagef("--url: %v", err)
