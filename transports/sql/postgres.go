@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -36,7 +37,7 @@ func (postgres) begin(table string, timeout time.Duration) string {
 	return fmt.Sprintf("BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = %d; "+
 		"SET LOCAL statement_timeout = %[1]d; SELECT pg_advisory_xact_lock(%d, %d); SET LOCAL lock_timeout = '5s'; "+
 		"SELECT set_config('synchronous_commit', 'local', true) WHERE current_setting('synchronous_commit') = 'off'",
-		timeout.Milliseconds(), lockSpace, crc32.ChecksumIEEE([]byte(table))>>1)
+		min(timeout.Milliseconds(), math.MaxInt32), lockSpace, crc32.ChecksumIEEE([]byte(table))>>1)
 }
 
 // columnsQuery gives each type without its modifier or domain. A cast to varchar(5) would cut a

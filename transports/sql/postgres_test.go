@@ -19,6 +19,7 @@ var onlyPostgres = []scenario{
 	{"denied access pauses", deniedAccess},
 	{"a constraint that fails at commit", deferredConstraint},
 	{"a commit is synced whatever the default", commitIsSynced},
+	{"a timeout beyond the server's range", longTimeout},
 }
 
 func nothingIsCut(h *harness) {
@@ -76,6 +77,13 @@ func commitIsSynced(h *harness) {
 		h.write(plain(), `add - {"a": "`+mode+`"}`)
 	}
 	h.requireRows("SELECT a, mode FROM t ORDER BY a", "off local", "remote_apply remote_apply")
+}
+
+// PostgreSQL refuses a setting that is out of range with the code of a bad value in a row.
+func longTimeout(h *harness) {
+	h.connect(h.url, `, "timeout": "720h"`)
+	h.write(plain(), `add - {"a": 1}`)
+	h.requireRows("SELECT a FROM t", "1")
 }
 
 // BenchmarkUpserts reports this process's CPU time for each record, without PostgreSQL's own.
