@@ -61,6 +61,25 @@ func TestRecordsAreReadAsJSON(t *testing.T) {
 	s.do("GET /v1/streams/s/records", "").fails(404, "not_found", "no such stream")
 }
 
+func TestLastCountsBackFromAPartitionsEnd(t *testing.T) {
+	const end = 1_000_000
+	s := newSite(t, Config{})
+	s.engine.read = func(_ context.Context, o protocol.ReadOptions, visit func([]protocol.Stored) error) (err error) {
+		for offset := o.Offsets[3]; offset < end && err == nil; offset++ {
+			if o.Lag != nil {
+				o.Lag(end - offset - 1)
+			}
+			err = visit([]protocol.Stored{{Partition: 3, Offset: offset}})
+		}
+		return err
+	}
+	for query, first := range map[string]string{"last=2": "999998", "last=2000000": "0", "last=5&from=999999": "999999"} {
+		require.Contains(t, s.do("GET /v1/streams/s/records?partition=3&limit=1&"+query, "").is(200).body, `"offset":`+first+",", query)
+	}
+	require.Empty(t, s.do("GET /v1/streams/s/records?partition=3&last=0", "").is(200).body)
+	s.do("GET /v1/streams/s/records?last=2", "").fails(400, "bad_parameter", "add partition")
+}
+
 func TestFailedReadIsNeverTakenForTheWhole(t *testing.T) {
 	s := newSite(t, Config{})
 	unreadable := protocol.Stored{Value: []byte{0, 0, 0, 0, 2}}

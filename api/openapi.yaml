@@ -126,6 +126,7 @@ paths:
         - *stream
         - {name: from, in: query, description: The first offset in each partition, schema: {type: integer, format: int64, minimum: 0}}
         - {name: partition, in: query, description: Read only this one, schema: {type: integer, format: int32, minimum: 0}}
+        - {name: last, in: query, description: Start no more than so many offsets before the end. Needs partition, schema: {type: integer, format: int64, minimum: 0}}
         - &limit {name: limit, in: query, description: All unless set, schema: {type: integer, format: int64, minimum: 0}}
         - {name: follow, in: query, description: Wait for more, schema: {type: boolean}}
         - {name: raw, in: query, description: Give values as base64 of the stored bytes, schema: {type: boolean}}

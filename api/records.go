@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"math"
 	"time"
 	"unicode/utf8"
@@ -31,8 +32,9 @@ func (d *Door) listStreams(c *call) error {
 func (d *Door) readRecords(c *call) error {
 	stream, transport, left := c.gin.Param("stream"), c.text("transport"), c.number("limit", math.MaxInt64)
 	options := protocol.ReadOptions{From: c.number("from", 0), Follow: c.flag("follow")}
-	if partition := c.number("partition", -1); partition >= 0 { // the others start past their ends
-		options.Offsets, options.From = map[int32]int64{int32(min(partition, math.MaxInt32)): options.From}, math.MaxInt64
+	partition, last := int32(min(c.number("partition", -1), math.MaxInt32)), c.number("last", -1)
+	if partition >= 0 { // the others start past their ends
+		options.Offsets, options.From = map[int32]int64{partition: options.From}, math.MaxInt64
 	}
 	lines := recordWriter{schemas: d.config.Schemas, raw: c.flag("raw"), last: map[string]int{}}
 	if refusal := checkStream(stream); refusal != nil {
@@ -41,8 +43,18 @@ func (d *Door) readRecords(c *call) error {
 	if err := c.check(CanRead, stream); err != nil {
 		return err
 	}
+	if last >= 0 && partition < 0 {
+		return refuse(codeBadParameter, "last counts back from the end of one partition: add partition, which is 0 for a local stream")
+	}
 	options.Follow = options.Follow && left > 0
 	return d.serveFeed(c.gin, ndjsonType, func(ctx context.Context, f *feed) error {
+		if last >= 0 {
+			end, err := d.findEnd(ctx, stream, transport, options)
+			if err != nil {
+				return err
+			}
+			options.Offsets[partition] = max(options.Offsets[partition], end-last)
+		}
 		if options.Follow {
 			defer f.beat(followGrace, nil)()
 		}
@@ -68,6 +80,24 @@ func (d *Door) readRecords(c *call) error {
 		}
 		return err
 	})
+}
+
+// findEnd returns the offset at which a read of one partition would end, or 0 if it finds nothing.
+// It reads one batch, whose lag tells how far the end is.
+func (d *Door) findEnd(ctx context.Context, stream, transport string, options protocol.ReadOptions) (end int64, err error) {
+	var lag int64
+	options.Follow, options.Lag = false, func(n int64) { lag = n }
+	err = d.engine.Read(ctx, stream, transport, options, func(records []protocol.Stored) error {
+		if len(records) == 0 {
+			return nil
+		}
+		end = records[len(records)-1].Offset + 1 + lag
+		return errEnough
+	})
+	if errors.Is(err, errEnough) {
+		return end, nil
+	}
+	return 0, err
 }
 
 // recordWriter writes stored records as lines of JSON. What is not text is written as base64,

@@ -85,7 +85,7 @@ func testPeers(t *testing.T, browser context.Context) {
 }
 
 func testPartitions(t *testing.T, browser context.Context) {
-	kafka := kfake.MustCluster(kfake.NumBrokers(1), kfake.SeedTopics(2, "clicks"))
+	kafka := kfake.MustCluster(kfake.NumBrokers(1), kfake.SeedTopics(2, "clicks", "few"))
 	t.Cleanup(kafka.Close)
 	s := &site{t: t, Server: rig.Serve(t, "ingestors: [{name: all, format: json}]", "--kafka", kafka.ListenAddrs()[0])}
 	s.send(200, "clicks?key=a&ack=persisted", strings.Repeat(`"long"`, 120)) // these keys go to 0 and 1
@@ -97,6 +97,13 @@ func testPartitions(t *testing.T, browser context.Context) {
 	require.NotContains(t, eval[string](p, "document.body.textContent"), `"long"`)
 	p.visit("records?stream=clicks&partition=0")
 	p.shows("tr", "0119", `"long"`)
+	p.visit("records?stream=clicks")
+	p.shows("tr", "0119", `"long"`)
+
+	s.send(200, "few?key=a", `"left"`)
+	s.send(200, "few?key=d", `"right"`)
+	p.visit("records?stream=few")
+	p.shows("tbody", `"left"`, `"right"`)
 }
 
 func testLoad(t *testing.T, browser context.Context) {

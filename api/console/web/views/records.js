@@ -1,4 +1,5 @@
 /** @import {Stream, Visit} from "../types.js" */
+/** @import {Query} from "../parts.js" */
 /** @import {Column} from "../table.js" */
 import { json, lines, load } from "../api.js";
 import { show } from "../dialog.js";
@@ -25,33 +26,26 @@ const COLUMNS = [
 
 /**
  * @param {Source} source
- * @param {number} from
- * @param {number} limit
+ * @param {Query} query
  * @param {AbortSignal} signal
  * @returns {Promise<Stored[]>}
  */
-async function read({ stream, partition }, from, limit, signal) {
-  const found = await lines(withQuery(`v1/streams/${encodeURIComponent(stream)}/records`, { partition, from, limit }), signal);
+async function read({ stream, partition }, query, signal) {
+  const found = await lines(withQuery(`v1/streams/${encodeURIComponent(stream)}/records`, { partition, limit: PAGE, ...query }), signal);
   return found.map((line) => ({ ...JSON.parse(line), line }));
 }
 
 /**
- * Returns an offset within a few records of the end of a source's longest partition. The API only
- * reads forwards, so this is a search.
+ * Returns the last page of a source's partition, or else of the first that has records. The others
+ * fill what room is left.
  * @param {Source} source
  * @param {AbortSignal} signal
  */
-async function nearEnd(source, signal) {
-  /** @param {number} offset */
-  const reaches = async (offset) => (await read(source, offset, 1, signal)).length > 0;
-  let [low, high] = [0, PAGE];
-  while (await reaches(high)) [low, high] = [high, high * 16];
-  while (high - low > PAGE / 10) {
-    const middle = Math.floor((low + high) / 2);
-    if (await reaches(middle)) low = middle;
-    else high = middle;
-  }
-  return high;
+async function newest(source, signal) {
+  const partition = source.partition || (await read(source, { limit: 1 }, signal)).at(0)?.partition;
+  if (partition === undefined) return [];
+  const found = await read(source, { partition, last: PAGE }, signal);
+  return found.length === PAGE || source.partition ? found : read(source, { from: found.at(0)?.offset }, signal);
 }
 
 /** @param {Visit} visit */
@@ -100,9 +94,9 @@ export function records({ root, params, signal }) {
     if (!stream) return;
     const source = { stream, partition: partition.value };
     remember({ ...source, from });
-    from ??= Math.max(0, (await nearEnd(source, signal)) - PAGE);
+    const found = await (from === undefined ? newest(source, signal) : read(source, { from }, signal));
+    from ??= found.at(0)?.offset ?? 0;
     offset.value = String(from);
-    const found = await read(source, from, PAGE, signal);
     const lastOffsets = new Map(found.map((r) => [r.partition, r.offset]));
     following = found.length > 0 ? Math.min(...lastOffsets.values()) + 1 : from;
     list.update(found);
