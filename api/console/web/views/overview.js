@@ -72,9 +72,9 @@ function backlogTile(destinations) {
 /** @param {Span} minute */
 function minuteTiles(minute) {
   return [
-    tile("Requests/s", rate(perSecond(total(minute), minute)), `${count(total(minute))} in the last minute`),
-    tile("Records/s", rate(perSecond(minute.records, minute)), `${count(minute.records)} in the last minute`),
-    tile("Failed", failedShare(minute), link("requests", { stream: minute.stream, outcome: FAILURES.join() }, `${count(total(minute, FAILURES))} in the last minute`)),
+    tile("Requests/s", rate(perSecond(total(minute), minute)), `${short(total(minute))} in the last minute`),
+    tile("Records/s", rate(perSecond(minute.records, minute)), `${short(minute.records)} in the last minute`),
+    tile("Failed", failedShare(minute), link("requests", { stream: minute.stream, outcome: FAILURES.join() }, `${short(total(minute, FAILURES))} in the last minute`)),
     tile("Reply, p99", duration(minute.p99_ms), `p50 ${duration(minute.p50_ms)}`),
   ];
 }
