@@ -52,7 +52,7 @@ headgate schema infer orders.csv --register orders`,
 			base, _, _ := strings.Cut(filepath.Base(files[0]), ".")
 			schema, err := in.Schema(cmp.Or(name, stream, strings.TrimPrefix(base, standardInput), "Record"))
 			if err == nil {
-				err = printIndented(cmd.OutOrStdout(), []byte(schema))
+				err = errors.Join(printIndented(cmd.OutOrStdout(), []byte(schema)), warnOfMap(cmd.ErrOrStderr(), schema))
 			}
 			if err != nil || stream == "" {
 				return err
@@ -98,4 +98,14 @@ func (in *inference) addFile(cmd *cobra.Command, name string) error {
 		}
 	}
 	return nil
+}
+
+// warnOfMap explains a proposal that has no fields, as one key such as "@timestamp" brings about.
+func warnOfMap(out io.Writer, text string) error {
+	schema, err := avro.Parse(text)
+	if err != nil || schema.Root().Kind != avro.Map {
+		return err
+	}
+	return say(out, "this schema is a map, which checks no field by name: a record needs 1 to 1,000 keys of ASCII letters, digits and '_', "+
+		`not led by a digit. To take a key such as "user-agent", write a record whose field has it among its aliases`)
 }
