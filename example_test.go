@@ -11,7 +11,7 @@ import (
 )
 
 // A program embeds the server, registers a schema and an ingestor, submits a record without HTTP,
-// and watches its outcome.
+// watches its outcome, and removes the ingestor.
 func Example() {
 	config := headgate.DefaultConfig()
 	config.Listen = "127.0.0.1:0"
@@ -37,6 +37,7 @@ func Example() {
 			return nil
 		}
 		fmt.Println(reports[0].Outcome, "by", reports[0].Ingestors[0].Name)
+		check(server.DeleteIngestor(ctx, "keyed"))
 		stop()
 		return nil
 	})
