@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -27,6 +28,8 @@ func TestRealBroker(t *testing.T) {
 		"CheckAgreesWithTheBroker":      checkAgreesWithTheBroker,
 		"OldRoundIsNotWrittenAgain":     oldRoundIsNotWrittenAgain,
 		"LimitIsLoweredDuringACrash":    limitIsLoweredDuringACrash,
+		"CollidingNameIsRefused":        collidingNameIsRefused,
+		"DeletionEndsAFollower":         deletionEndsAFollower,
 		"PartitionsAreAdded":            partitionsAreAdded,
 		"TopicIsDeletedAndCreatedAgain": topicIsDeletedAndCreatedAgain,
 		"OnlyCommittedRecordsAreRead":   onlyCommittedRecordsAreRead,
@@ -275,4 +278,30 @@ func onlyCommittedRecordsAreRead(t *testing.T, cluster *rig.Cluster) {
 		}
 	}
 	require.Equal(t, []string{"committed", "committed"}, c.values())
+}
+
+func collidingNameIsRefused(t *testing.T, cluster *rig.Cluster) {
+	cluster.CreateTopic(t, "web.clicks", 1)
+	c, r := connect(t, cluster.Brokers(), "web_clicks", nil), record("k", "a")
+	r.Origin = creating
+	c.eventually(func() error { // Check lets a record pass if the broker is slow to answer
+		if codes := c.check(r); !slices.Equal(codes, []string{codeInvalidTopic}) {
+			return fmt.Errorf("the codes are %v", codes)
+		}
+		return nil
+	})
+}
+
+func deletionEndsAFollower(t *testing.T, cluster *rig.Cluster) {
+	cluster.CreateTopic(t, "followed", 1)
+	c := connect(t, cluster.Brokers(), "followed", nil)
+	c.deliver(series("a"))
+	err := c.Read(c.ctx, c.topic, protocol.ReadOptions{Follow: true}, func(stored []protocol.Stored) error {
+		if len(stored) > 0 {
+			cluster.DeleteTopic(t, c.topic)
+		}
+		return nil
+	})
+	require.ErrorContains(t, err, "was deleted")
+	require.Equal(t, protocol.CodeUnavailable, protocol.AsProblem(err, "").Code)
 }

@@ -41,7 +41,7 @@ func (t *transport) Check(ctx context.Context, topic string, records []protocol.
 	}
 	create := records[0].Create
 	f := t.cluster.known(topic)
-	if f != nil && (!f.missing || create && f.previewed) && checkRecords(topic, f, records) == nil {
+	if f != nil && (!f.missing || create && f.previewed && f.clash == nil) && checkRecords(topic, f, records) == nil {
 		return nil, nil
 	}
 	if t.cluster.down() == nil {
@@ -56,6 +56,9 @@ func (t *transport) Check(ctx context.Context, topic string, records []protocol.
 	}
 	if f == nil {
 		f = &facts{settings: unknownSettings}
+	}
+	if f.clash != nil {
+		return []protocol.Problem{*protocol.Problemf(codeInvalidTopic, "Kafka will not create the topic %s: %v", topic, f.clash)}, nil
 	}
 	return checkRecords(topic, f, records), nil
 }

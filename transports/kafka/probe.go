@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/IBM/sarama"
+
+	"headgate/internal/kafkaconn"
 )
 
 // Probe checks that each broker lets us in, and that each topic can be written or created.
@@ -42,15 +44,16 @@ func (t *transport) probeTopic(ctx context.Context, topic *sarama.TopicMetadata)
 		return problem
 	}
 	f, err := t.cluster.refresh(ctx, topic.Name, false)
-	switch allowed := topic.TopicAuthorizedOperations; {
+	switch {
 	case err != nil:
 		return err
 	case f.missing:
 		return t.cluster.create(ctx, topic.Name, t.cluster.newTopic, true)
 	case f.err != nil:
 		return f.err
-	case allowed > 0 && allowed&(1<<sarama.AclOperationWrite) == 0:
-		return fmt.Errorf("topic %s: this client has no permission to write to it", topic.Name)
+	}
+	if err := kafkaconn.Permits("topic "+topic.Name, topic.TopicAuthorizedOperations, sarama.AclOperationWrite); err != nil {
+		return err
 	}
 	if partition := slices.Index(f.leaders, ""); partition >= 0 {
 		_, err = f.leader(topic.Name, int32(partition))

@@ -175,14 +175,15 @@ func (r *reading) lookUp(ctx context.Context) error {
 		switch {
 		case err != nil:
 			return err
-		case f.missing && r.Follow && r.cursors == nil:
+		case r.cursors != nil && (f.missing || f.err == nil && f.id != r.topicID):
+			// Not CodeNotFound, which stands for a stream that has no records yet.
+			return protocol.Problemf(protocol.CodeUnavailable, "topic %s was deleted while it was being read", r.topic)
+		case f.missing && r.Follow:
 			return nil
 		case f.missing:
 			return protocol.Problemf(protocol.CodeNotFound, "%v", f.err)
 		case f.err != nil:
 			return f.err
-		case r.cursors != nil && f.id != r.topicID:
-			return protocol.Problemf(protocol.CodeNotFound, "topic %s was deleted while it was being read", r.topic)
 		}
 		r.facts, r.topicID = f, f.id
 		r.conns.keepOnly(f.leaders)

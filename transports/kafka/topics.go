@@ -37,6 +37,7 @@ type facts struct {
 	err       error // why the topic cannot be used, if it cannot
 	missing   bool
 	previewed bool        // it is missing, and the rest is how it would be created
+	clash     error       // why it never could be, as when its name collides with another's
 	id        sarama.Uuid // zero before Kafka 2.8
 	leaders   []string    // the address of each partition's leader; empty if it has none
 	copies    int         // of the partition that has the fewest
@@ -226,6 +227,9 @@ func (c *cluster) preview(b *sarama.Broker, name string, f facts) (*facts, error
 		return nil, err
 	}
 	f.previewed = true
+	if refusal := response.TopicErrors[name]; refusal != nil && refusal.Err == sarama.ErrInvalidTopic {
+		f.clash = refusal
+	}
 	if result := response.TopicResults[name]; result != nil {
 		f.leaders = make([]string, max(0, result.NumPartitions))
 		for setting, entry := range result.Configs {
