@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
+	"slices"
 	"time"
 	"uuid"
 )
@@ -55,7 +56,7 @@ func (id ID) IsZero() bool { return id == ID{} }
 
 // Append appends the ID's 36 characters to dst.
 func (id ID) Append(dst []byte) []byte {
-	dst = append(dst, make([]byte, 36)...)
+	dst = slices.Grow(dst, 36)[:len(dst)+36]
 	t := (*[36]byte)(dst[len(dst)-36:])
 	hex.Encode(t[0:], id[0:4])
 	hex.Encode(t[9:], id[4:6])
