@@ -147,7 +147,8 @@ func testLoad(t *testing.T, browser context.Context) {
 	awaitMore()
 	p.do(chromedp.KeyEvent(kb.Enter))
 	p.shows("header code", held)
-	p.shows("main", "pushed this one out", "busy", "accepted")
+	p.shows("main", "pushed this one out", "busy", "noack")
+	p.until(`/accepted|produced/.test(document.querySelector("main").textContent)`) // it may have been delivered by then
 
 	stop()
 	senders.Wait()
