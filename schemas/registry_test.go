@@ -75,7 +75,7 @@ func TestCachedCandidatesDoNotAllocate(t *testing.T) {
 		id, ctx := n.add("s", `"int"`).ID, t.Context()
 		for name, id := range map[string]int{"s": 0, "s@1": 0, "": id} {
 			var err error
-			require.Zero(t, testing.AllocsPerRun(100, func() { _, err = n.Candidates(ctx, name, id) }), name)
+			require.Zero(t, testing.AllocsPerRun(10_000, func() { _, err = n.Candidates(ctx, name, id) }), name)
 			require.NoError(t, err)
 		}
 	}

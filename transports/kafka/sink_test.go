@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/IBM/sarama"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
@@ -216,13 +217,12 @@ func TestCancelledSendLeavesTheRoundUndecided(t *testing.T) {
 	require.Equal(t, []string{"a"}, c.values())
 }
 
+// It starts no cluster, since the allocations of every goroutine are counted.
 func TestEncodingAllocatesNothing(t *testing.T) {
-	_, c := fake(t, 12)
 	records := numbered(0, 1000)
-	c.plan(records)
-	r, e := &c.sink.(*sink).round, new(encoder)
-	leader := r.batches[0].leader
-	require.Zero(t, testing.AllocsPerRun(5, func() {
+	r := &round{partitions: 12, partitioner: sarama.NewMurmur2Partitioner("t")}
+	e, leader := new(encoder), new(conn)
+	require.Zero(t, testing.AllocsPerRun(100, func() {
 		r.layOut(records, largestBatch, largestRound)
 		for i := range r.batches {
 			r.batches[i].leader = leader
