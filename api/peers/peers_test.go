@@ -1,6 +1,7 @@
 package peers
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -49,9 +50,7 @@ func listen(t *testing.T, address string) *node {
 func (n *node) url() string { return "http://" + n.Listener.Addr().String() }
 
 func (n *node) join(c Config) *node {
-	if c.Token == "" {
-		c.Token = secret
-	}
+	c.Token, c.patience = cmp.Or(c.Token, secret), cmp.Or(c.patience, time.Minute)
 	c.Logger, c.interval = slog.New(slog.DiscardHandler), 10*time.Millisecond
 	s, err := Start(c)
 	require.NoError(n.t, err)
@@ -281,25 +280,30 @@ func TestNodesAgreeOnOwnersAndFindHolders(t *testing.T) {
 
 func TestOnlyAMissingOwnersKeysWaitAndThenMove(t *testing.T) {
 	for _, grace := range []time.Duration{time.Hour, 0} {
-		nodes := trio(t, Config{Grace: grace})
-		var owners []string
-		for i := range 30 {
-			owner, _ := nodes[0].place(keyOf(i))
-			owners = append(owners, owner)
-		}
-		require.Contains(t, owners, "c")
-		nodes[2].Close()
-		for i, owner := range owners {
-			now, place := nodes[0].place(keyOf(i))
-			require.Equal(t, []string{"c"}, place.Unanswered)
-			require.Equal(t, owner == "c" && grace > 0, place.Absent != nil)
-			require.Equal(t, owner != "c", now == owner)
-		}
+		t.Run(grace.String(), func(t *testing.T) {
+			nodes := trio(t, Config{Grace: grace})
+			var owners []string
+			for i := range 30 {
+				owner, _ := nodes[0].place(keyOf(i))
+				owners = append(owners, owner)
+			}
+			require.Contains(t, owners, "c")
+			nodes[2].Close()
+			// Its last answer to a greeting may be read only now, and count as a sign of life.
+			require.EventuallyWithT(t, func(c *assert.CollectT) {
+				for i, owner := range owners {
+					now, place := nodes[0].place(keyOf(i))
+					require.Equal(c, []string{"c"}, place.Unanswered)
+					require.Equal(c, owner == "c" && grace > 0, place.Absent != nil)
+					require.Equal(c, owner != "c", now == owner)
+				}
+			}, time.Minute, 5*time.Millisecond)
+		})
 	}
 }
 
 func TestLookupsShareCalls(t *testing.T) {
-	nodes := trio(t, Config{patience: time.Minute})
+	nodes := trio(t, Config{})
 	others := nodes[0].set.Load().Others()
 	p := others[slices.IndexFunc(others, func(p *Peer) bool { return p.Name() == "b" })]
 	nodes[1].held.Store(keyOf(maxLookup + 7))
