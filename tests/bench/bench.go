@@ -21,6 +21,7 @@ const (
 	headgate side = "Headgate"
 	bento    side = "Bento"
 	ceiling  side = "gin alone"
+	native   side = "`/v1`" // of the same Headgate, beside a dialect
 )
 
 // bench is what all trials share.

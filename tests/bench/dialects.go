@@ -10,23 +10,26 @@ import (
 
 func dialectScenarios() []*scenario {
 	const v3 = "/v3/clusters/bench/topics/{stream}/records"
-	single, batched := []target{timesOwn("single", 0.8)}, []target{timesOwn("batched", 0.8)}
-	return []*scenario{{
-		name: "hydra", what: "`single` through Hydra's `/ingest`", batch: 1, connections: 64, targets: single,
+	list := []*scenario{{
+		name: "hydra", what: "`single` through Hydra's `/ingest`", batch: 1, connections: 64,
 		path: "/ingest", contentType: "application/json", headers: map[string]string{"hydra-kafka-topic": "{stream}"},
 	}, {
-		name: "rest-v2-single", what: "`single` through the REST Proxy's v2", batch: 1, connections: 64, targets: single,
+		name: "rest-v2-single", what: "`single` through the REST Proxy's v2", batch: 1, connections: 64,
 		path: "/topics/{stream}", contentType: "application/vnd.kafka.avro.v2+json", body: restV2,
 	}, {
-		name: "rest-v2-batched", what: "`batched` through v2", targets: batched,
+		name: "rest-v2-batched", what: "`batched` through v2",
 		path: "/topics/{stream}", contentType: "application/vnd.kafka.avro.v2+json", body: restV2,
 	}, {
-		name: "rest-v3-single", what: "`single` through v3", batch: 1, connections: 64, targets: single,
+		name: "rest-v3-single", what: "`single` through v3", batch: 1, connections: 64,
 		path: v3, contentType: "application/json", body: restV3,
 	}, {
-		name: "rest-v3-batched", what: "`batched` through v3's `records:batch`", targets: batched,
+		name: "rest-v3-batched", what: "`batched` through v3's `records:batch`",
 		path: v3 + ":batch", contentType: "application/json", body: restV3Batch, status: http.StatusMultiStatus,
 	}}
+	for _, s := range list {
+		s.drive, s.targets = (*trial).postInTurns, []target{{perCPU, 0.8, key{side: native}}}
+	}
+	return list
 }
 
 var unionValue = regexp.MustCompile(`("(?:referrer|city)":)("[^"]*")`)

@@ -60,7 +60,7 @@ func (t *trial) send(ctx context.Context) (sample, error) {
 	if err != nil {
 		return sample{}, err
 	}
-	return meter(s, func() (int, error) {
+	return measureOnce(s, func() (int, error) {
 		cmd := exec.CommandContext(ctx, t.headgate, "send", "--url", s.url(), "--checkpoint", "checkpoint", t.streams[0], path)
 		cmd.Dir = t.home
 		if text, err := cmd.CombinedOutput(); err != nil {
@@ -92,7 +92,7 @@ func (t *trial) read(ctx context.Context) (sample, error) {
 	if err != nil {
 		return sample{}, err
 	}
-	return meter(s, func() (int, error) {
+	return measureOnce(s, func() (int, error) {
 		body, err := get(ctx, s.url()+"/v1/streams/"+t.streams[0]+"/records")
 		if err != nil {
 			return 0, err

@@ -92,6 +92,12 @@ type tally struct {
 	refusal   string // one of them
 }
 
+func (t *tally) add(other tally) {
+	t.latencies = append(t.latencies, other.latencies...)
+	t.refused += other.refused
+	t.refusal = cmp.Or(t.refusal, other.refusal)
+}
+
 // run sends for a time, and waits for the last reply. With a rate of 0, each caller sends as soon
 // as it has its reply. Otherwise requests fall due at that rate a second, and latency runs from
 // then, so that a stall counts against every request that it holds up.
@@ -124,9 +130,7 @@ func (l *load) run(length time.Duration, rate float64) (total tally, err error) 
 	}
 	err = group.Wait()
 	for _, t := range tallies {
-		total.latencies = append(total.latencies, t.latencies...)
-		total.refused += t.refused
-		total.refusal = cmp.Or(total.refusal, t.refusal)
+		total.add(t)
 	}
 	if err == nil && len(total.latencies) == 0 {
 		err = fmt.Errorf("no reply had the status %d: %s", l.status, total.refusal)

@@ -100,7 +100,7 @@ func (t *trial) pull(ctx context.Context, source ends, records int) (sample, err
 	if err != nil {
 		return sample{}, err
 	}
-	return meter(s, func() (int, error) { return records, arrive(ctx, s, count, int64(records), true) })
+	return measureOnce(s, func() (int, error) { return records, arrive(ctx, s, count, int64(records), true) })
 }
 
 // upsert measures requests that write to PostgreSQL. The load cycles through its keys, so after

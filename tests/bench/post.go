@@ -5,11 +5,8 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"log"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 )
@@ -17,6 +14,7 @@ import (
 const (
 	partitions = 3
 	warmUp     = 400 * time.Millisecond
+	turn       = 250 * time.Millisecond
 	// corpus is about how many bytes of different records a load cycles through: too many for
 	// the compressor to meet one twice in a batch.
 	corpus = 4 << 20
@@ -91,53 +89,58 @@ func (t *trial) apply(ctx context.Context, s *server, count counter) (sample, er
 	return t.drain(ctx, s, requests, count)
 }
 
-// drain measures from the first request until the store has every record that was acknowledged.
+// drain measures one load of the trial's length.
 func (t *trial) drain(ctx context.Context, s *server, requests []request, count counter) (sample, error) {
-	callers, err := t.connect(ctx, s.addr, t.connections)
+	f, err := t.warm(ctx, s, requests, count)
 	if err != nil {
 		return sample{}, err
-	}
-	l := &load{callers: callers, requests: requests, status: t.status}
-	kept := t.batch - t.dropped
-	if t.side == ceiling {
-		kept = 0
-	}
-	phase := func(length time.Duration, rate float64) (sample, error) {
-		before, err := count()
-		if err != nil {
-			return sample{}, err
-		}
-		var got tally
-		result, err := meter(s, func() (int, error) {
-			if got, err = l.run(length, rate); err != nil {
-				return 0, err
-			}
-			acked := len(got.latencies)
-			return acked * t.batch, arrive(ctx, s, count, before+int64(acked*kept), got.refused == 0)
-		})
-		if err != nil {
-			return sample{}, err
-		}
-		if got.refused > 0 {
-			log.Printf("%d requests were refused, such as: %s", got.refused, got.refusal)
-		}
-		acked := len(got.latencies)
-		slices.Sort(got.latencies)
-		result[p50], result[p99] = got.latencies[acked/2].Seconds(), got.latencies[acked*99/100].Seconds()
-		result[refused] = float64(got.refused)
-		return result, nil
-	}
-	// The first request to a stream opens its destination.
-	for warm := false; !warm; warm = l.next.Load() >= int64(len(t.streams)) {
-		if _, err := phase(warmUp, 0); err != nil {
-			return sample{}, err
-		}
 	}
 	rate, err := t.rate()
+	if err == nil {
+		err = f.run(ctx, t.length, rate)
+	}
 	if err != nil {
 		return sample{}, err
 	}
-	return phase(t.length, rate)
+	return f.sample()
+}
+
+// postInTurns measures a dialect beside /v1. The two take short turns at one server, and so meet
+// the same machine, whose speed may change within seconds.
+func (t *trial) postInTurns(ctx context.Context) (sample, error) {
+	s, count, err := t.serve(ctx)
+	if err != nil {
+		return sample{}, err
+	}
+	var feeds []*feed
+	same := &scenario{shape: t.shape, batch: t.batch, connections: t.connections}
+	same.fillIn()
+	for _, scenario := range []*scenario{t.scenario, same} {
+		through := *t
+		through.scenario = scenario
+		requests, err := through.requests(s)
+		if err != nil {
+			return sample{}, err
+		}
+		f, err := through.warm(ctx, s, requests, count)
+		if err != nil {
+			return sample{}, err
+		}
+		feeds = append(feeds, f)
+	}
+	for spent := time.Duration(0); spent < t.length; spent += turn {
+		for _, f := range feeds {
+			if err := f.run(ctx, turn, 0); err != nil {
+				return sample{}, err
+			}
+		}
+	}
+	got, err := feeds[1].sample()
+	if err != nil {
+		return sample{}, err
+	}
+	t.results.add(t.name, native, got)
+	return feeds[0].sample()
 }
 
 // rate returns the requests a second of a paced scenario: half of Bento's most in this round, or
@@ -154,38 +157,4 @@ func (t *trial) rate() (float64, error) {
 		return 0, fmt.Errorf("%s gave no rate to go by", t.pacedBy)
 	}
 	return most[len(most)-1][perSecond] * share / float64(t.batch), nil
-}
-
-// arrive waits until the store has so many records. If exact, more than that is an error.
-func arrive(ctx context.Context, s *server, count counter, want int64, exact bool) error {
-	var last int64
-	moved := time.Now()
-	return poll(ctx, func() (bool, error) {
-		have, err := count()
-		if have != last {
-			last, moved = have, time.Now()
-		}
-		if err == nil && (exact && have > want || time.Since(moved) > 30*time.Second) {
-			err = fmt.Errorf("the store has %d records, not %d\n%.2000s", have, want, s.Log())
-		}
-		return have >= want, err
-	})
-}
-
-// meter measures a server while work runs, which returns how many records it did.
-func meter(s *server, work func() (int, error)) (sample, error) {
-	before, beforeErr := cpuTime(s.Pid())
-	start := time.Now()
-	records, err := work()
-	if err != nil {
-		return sample{}, err
-	}
-	after, afterErr := cpuTime(s.Pid())
-	result := speeds(records, time.Since(start), after-before)
-	result[memory], err = peakMemory(s.Pid())
-	return result, errors.Join(beforeErr, afterErr, err)
-}
-
-func speeds(records int, wall, cpu time.Duration) sample {
-	return sample{perSecond: float64(records) / wall.Seconds(), perCPU: float64(records) / cpu.Seconds()}
 }

@@ -117,7 +117,7 @@ func (r results) judge(scenario string, t target) (cells []string, ok bool) {
 			return nil, false
 		}
 		value = median(ratios)
-		name := string(bento)
+		name := string(t.against.side)
 		if t.against.side == headgate {
 			name = "`" + t.against.scenario + "`"
 		}
@@ -165,7 +165,7 @@ func (r results) markdown(list []*scenario) string {
 func (r results) rows(s *scenario) (text string) {
 	theirs, compared := r.summary(key{s.name, bento})
 	label := fmt.Sprintf("`%s`: %s", s.name, s.what)
-	for _, side := range []side{headgate, bento, ceiling} {
+	for _, side := range []side{headgate, bento, ceiling, native} {
 		got, ok := r.summary(key{s.name, side})
 		if !ok {
 			continue

@@ -68,7 +68,7 @@ func (s *scenario) fillIn() {
 	s.path = cmp.Or(s.path, "/v1/ingest/{stream}")
 	s.status = cmp.Or(s.status, http.StatusOK)
 	for i := range s.targets {
-		if against := &s.targets[i].against; against.side == bento {
+		if against := &s.targets[i].against; against.side == bento || against.side == native {
 			against.scenario = s.name
 		}
 	}
