@@ -42,6 +42,9 @@ type Pull struct {
 	// Events should each have a Version, and an ID derived from their place in the source. One
 	// that could not be read is marked with [Event.Fail], and becomes a dead letter.
 	Events []Event
+	// Lasting promises that the bytes of the events' Data and Key will never be changed or reused,
+	// which spares copying them.
+	Lasting bool
 	// Position is where to resume after these events, in the gateway's own encoding and order.
 	// Nil leaves it as it was.
 	Position []byte

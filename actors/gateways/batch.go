@@ -16,22 +16,29 @@ type batch struct {
 	headers []protocol.Header
 }
 
-// copy returns events that share nothing with pulled, and stay valid until the next call.
-func (b *batch) copy(pulled []protocol.Event) []protocol.Event {
-	size := 0
-	for i := range pulled {
-		size += len(pulled[i].Data) + len(pulled[i].Key)
+// copy returns events that share nothing with p but lasting bytes, and stay valid until the next call.
+func (b *batch) copy(p *protocol.Pull) []protocol.Event {
+	b.bytes, b.headers = b.bytes[:0], b.headers[:0]
+	if !p.Lasting {
+		b.bytes = slices.Grow(b.bytes, sizeOf(p)+1) // never nil, so that empty stays apart from none
 	}
-	b.bytes = slices.Grow(b.bytes[:0], size+1) // never nil, so that empty stays apart from none
-	b.headers = b.headers[:0]
-	b.events = append(b.events[:0], pulled...)
+	clear(b.events[min(len(p.Events), len(b.events)):])
+	b.events = append(b.events[:0], p.Events...)
 	for i := range b.events {
 		e := &b.events[i]
-		e.Index = int32(i)
-		e.Data, e.Key = keep(&b.bytes, e.Data), keep(&b.bytes, e.Key)
-		e.Headers = keep(&b.headers, e.Headers)
+		e.Index, e.Headers = int32(i), keep(&b.headers, e.Headers)
+		if !p.Lasting {
+			e.Data, e.Key = keep(&b.bytes, e.Data), keep(&b.bytes, e.Key)
+		}
 	}
 	return b.events
+}
+
+func sizeOf(p *protocol.Pull) (size int) {
+	for i := range p.Events {
+		size += len(p.Events[i].Data) + len(p.Events[i].Key)
+	}
+	return size
 }
 
 func keep[T any](arena *[]T, items []T) []T {

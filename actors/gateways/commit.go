@@ -29,7 +29,7 @@ func (r *runner) take(ctx context.Context, p *protocol.Pull) error {
 	}
 	progress := moved || len(p.Events) > 0
 	if progress {
-		events, err := r.reshape(ctx, p.Events)
+		events, err := r.reshape(ctx, p)
 		if err != nil {
 			return err
 		}
@@ -41,14 +41,14 @@ func (r *runner) take(ctx context.Context, p *protocol.Pull) error {
 	r.status.showLag(p.Lag)
 	r.status.clear(progress)
 	if len(p.Events) > 0 {
-		r.pacer.pace(ctx, r.engine, len(r.batch.bytes))
+		r.pacer.pace(ctx, r.engine, sizeOf(p))
 	}
 	return nil
 }
 
 // reshape opens the events' envelopes and applies the steps.
-func (r *runner) reshape(ctx context.Context, pulled []protocol.Event) ([]protocol.Event, error) {
-	events := r.open(r.batch.copy(pulled))
+func (r *runner) reshape(ctx context.Context, p *protocol.Pull) ([]protocol.Event, error) {
+	events := r.open(r.batch.copy(p))
 	if len(r.spec.Steps) == 0 || len(events) == 0 {
 		return events, nil
 	}

@@ -56,7 +56,7 @@ func (in *intake) commit(partition int32, last int64, fill func() error) error {
 		return err
 	}
 	in.last[partition] = last
-	pull := protocol.Pull{Events: in.batch.Events, Version: stored.Version(in.last), Lag: in.lag()}
+	pull := protocol.Pull{Events: in.batch.Events, Lasting: !in.batch.Reuses(), Version: stored.Version(in.last), Lag: in.lag()}
 	if in.encode != nil {
 		pull.Position, in.failed = in.encode(in.last)
 	}
@@ -141,11 +141,11 @@ func (in *intake) add(ctx context.Context, messages []*sarama.ConsumerMessage) e
 			Partition: m.Partition, Offset: m.Offset, Time: m.Timestamp.UnixMilli(),
 			Key: m.Key, Value: m.Value, Headers: in.headers[first:],
 		}
-		if err := in.batch.Add(ctx, &record); err != nil {
+		if err := in.batch.Add(&record); err != nil {
 			return err
 		}
 	}
-	return nil
+	return in.batch.Decode(ctx)
 }
 
 // gather waits for a message, and appends it with those that follow at once.

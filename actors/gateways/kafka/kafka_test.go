@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -93,6 +94,7 @@ func TestKafka(t *testing.T) {
 	run("records keep their parts", func(t *testing.T) { recordsKeepTheirParts(newTopic(t, cluster, 1)) })
 	run("only committed records are read", func(t *testing.T) { readsCommitted(newTopic(t, cluster, 1)) })
 	run("a registry outage is waited out", func(t *testing.T) { waitsForRegistry(newTopic(t, cluster, 1)) })
+	run("a retained request keeps its bytes", func(t *testing.T) { retainedKeepTheirBytes(newTopic(t, cluster, 1)) })
 	run("a topic made again is read from its start", func(t *testing.T) { topicMadeAgain(newTopic(t, cluster, 1)) })
 	run("members share a topic", func(t *testing.T) { membersShare(newTopic(t, cluster, 2)) })
 	run("a paused member does not hold up its group", func(t *testing.T) { pausedMemberIsLeft(newTopic(t, cluster, 1)) })
@@ -195,6 +197,26 @@ func waitsForRegistry(top *topic) {
 	schemas.down.Store(false)
 	require.Equal(t, []string{"[1]", "[3]"}, texts(running.AwaitEvents(2)))
 	require.Equal(t, []string{"\x00\x00\x00\x00\x02[2]"}, texts(engine.DeadLetters()))
+}
+
+// A slow ingestor reads a request after its report, while the gateway decodes the next batch.
+func retainedKeepTheirBytes(top *topic) {
+	var engine gatewaytest.Engine
+	retained := make(chan []protocol.Event, 3)
+	engine.Intercept(func(request *protocol.Request, commit func() *protocol.Report) *protocol.Report {
+		if request.Retained = true; len(request.Events) > 0 {
+			retained <- request.Events
+		}
+		return commit()
+	})
+	setup := top.setup("")
+	setup.Env.Schemas = &registry{}
+	running := setup.Start(top.t, &engine)
+	for i, value := range []string{"\x00\x00\x00\x00\x01[1]", "[2]", "\x00\x00\x00\x00\x01[3]"} {
+		top.produce(kgo.StringRecord(value))
+		running.AwaitEvents(i + 1)
+	}
+	require.Equal(top.t, []string{"[1]", "[2]", "[3]"}, texts(slices.Concat(<-retained, <-retained, <-retained)))
 }
 
 func topicMadeAgain(top *topic) {

@@ -164,10 +164,13 @@ func (r *reading) take(ctx context.Context, records []protocol.Stored) error {
 			r.env.Logger.Warn("records were removed by retention or compaction before the gateway read them",
 				"source", r.Source, "partition", record.Partition, "first", last+1, "last", record.Offset-1)
 		}
-		if err := r.batch.Add(ctx, record); err != nil {
+		if err := r.batch.Add(record); err != nil {
 			return err
 		}
 		r.at.Last[record.Partition], newest[record.Partition] = record.Offset, record
+	}
+	if err := r.batch.Decode(ctx); err != nil {
+		return err
 	}
 	for partition, record := range newest {
 		r.at.Marks[partition] = markOf(record)

@@ -1,7 +1,6 @@
 package stored
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"maps"
@@ -60,8 +59,9 @@ func (b *Batch) Reset() {
 	b.values.Reset()
 }
 
-// Add appends a record's event, which points into the record. An error is not the record's fault.
-func (b *Batch) Add(ctx context.Context, r *protocol.Stored) error {
+// Add appends a record's event, which points into the record and awaits [Batch.Decode]. An error
+// is not the record's fault.
+func (b *Batch) Add(r *protocol.Stored) error {
 	e := b.next(r.Partition, r.Offset, r.Time)
 	e.Time, e.HasTime = r.Time, r.Time > 0
 	if b.keepsKeys || r.Value == nil {
@@ -77,16 +77,30 @@ func (b *Batch) Add(ctx context.Context, r *protocol.Stored) error {
 			e.Headers = slices.Concat(r.Headers[:i], r.Headers[i+1:])
 		}
 	}
-	if r.Value == nil {
+	switch e.Data = r.Value; {
+	case r.Value == nil:
 		e.Op = protocol.Delete
-		return nil
-	}
-	if r.Text && utf8.Valid(r.Value) && !bytes.HasPrefix(r.Value, []byte{0}) {
+	case r.Text && utf8.Valid(r.Value) && !isAvro(r.Value):
 		e.Data = jsonscan.AppendString(nil, r.Value)
-		return nil
 	}
-	return b.values.Set(ctx, e, r.Value)
+	return nil
 }
+
+// Decode turns the values that are Avro into JSON. It is a pass of its own so that the processor
+// fetches many values from memory at once. An error is not a record's fault.
+func (b *Batch) Decode(ctx context.Context) error {
+	for i := range b.Events {
+		if e := &b.Events[i]; isAvro(e.Data) {
+			if err := b.values.Set(ctx, e, e.Data); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Reuses reports whether some events' bytes are the batch's own, which [Batch.Reset] takes back.
+func (b *Batch) Reuses() bool { return len(b.values.buf) > 0 }
 
 // AddFailure appends an event with no data, whose dead letter tells of a problem at an offset.
 func (b *Batch) AddFailure(partition int32, offset int64, p *protocol.Problem) {

@@ -17,6 +17,8 @@ type Values struct {
 	buf []byte
 }
 
+func isAvro(value []byte) bool { return len(value) > 0 && value[0] == 0 }
+
 // Reset lets the bytes of earlier values be reused.
 func (v *Values) Reset() { v.buf = v.buf[:0] }
 
@@ -24,7 +26,7 @@ func (v *Values) Reset() { v.buf = v.buf[:0] }
 // fault, and it should be tried again.
 func (v *Values) Set(ctx context.Context, e *protocol.Event, value []byte) error {
 	e.Data = value
-	if len(value) == 0 || value[0] != 0 {
+	if !isAvro(value) {
 		return nil
 	}
 	buf, err := v.Env.Schemas.AppendJSON(ctx, v.buf, value)
