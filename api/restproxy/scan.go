@@ -73,28 +73,16 @@ func (s *scanner) object(what string, members []string, read func(member string)
 	var seen uint
 	var more bool
 	for s.at, more = jsonscan.Open(s.text, s.at, '}'); more; s.at, more = jsonscan.Next(s.text, s.at, '}') {
-		end, escaped := jsonscan.String(s.text, s.at)
-		if end < 0 {
-			s.at = end
+		i, name := s.member(members)
+		if s.broken() {
 			break
-		}
-		name := s.text[s.at+1 : end-1]
-		if escaped {
-			name, _ = jsonscan.Unescape(nil, name)
-		}
-		if s.at = jsonscan.Colon(s.text, end); s.broken() {
-			break
-		}
-		i := 0
-		for i < len(members) && members[i] != string(name) {
-			i++
 		}
 		switch {
 		case i == len(members):
 			s.complain("%s has the unknown field %.64q; it may have %s", what, name, strings.Join(members, ", "))
 			s.value()
 		case seen&(1<<i) != 0:
-			s.complain("%s has the field %q twice", what, name)
+			s.complain("%s has the field %q twice", what, members[i])
 			s.value()
 		default:
 			seen |= 1 << i
@@ -105,6 +93,28 @@ func (s *scanner) object(what string, members []string, read func(member string)
 		}
 	}
 	return true
+}
+
+// member reads a name and its colon. It returns the name's place among members, or else their
+// number and the name.
+func (s *scanner) member(members []string) (i int, name []byte) {
+	rest := s.text[s.at:]
+	for i, m := range members { // as nearly all are written
+		if n := len(m); len(rest) > n+2 && rest[n+1] == '"' && rest[n+2] == ':' && rest[0] == '"' && string(rest[1:n+1]) == m {
+			s.at = jsonscan.Space(s.text, s.at+n+3)
+			return i, nil
+		}
+	}
+	end, _ := jsonscan.String(s.text, s.at)
+	if end < 0 {
+		s.at = end
+		return 0, nil
+	}
+	name, s.at = unquote(s.text[s.at:end]), jsonscan.Colon(s.text, end)
+	for i < len(members) && members[i] != string(name) {
+		i++
+	}
+	return i, name
 }
 
 // array calls read at each item of an array, or never for null.

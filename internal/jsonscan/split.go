@@ -1,10 +1,6 @@
 package jsonscan
 
-import (
-	"bytes"
-	"encoding/binary"
-	"math/bits"
-)
+import "bytes"
 
 // Split visits the records of a request's body. With lines, each line that is not blank is a
 // record. Otherwise the body is values in a row, and the items of a top-level array are records.
@@ -91,41 +87,47 @@ func Skip(body []byte, start int) int {
 var delimiters = [256]bool{' ': true, '\n': true, '\r': true, '\t': true, ',': true, '"': true, '[': true, ']': true, '{': true, '}': true}
 
 // closing returns the end of the array or object at b[i], or more than len(b) if it has none. It
-// reads eight bytes at a time, and stops only at brackets and backslashes: whether one lies in a
-// string is told by the parity of the quotes before it.
+// stops only at brackets of that kind, which package bytes finds with vector instructions. Whether
+// one lies in a string is told by the parity of the quotes before it.
 func closing(b []byte, i int) int {
-	var quotes uint64
-	for depth := 0; i < len(b); {
-		var w uint64
-		if i+8 <= len(b) {
-			w = binary.LittleEndian.Uint64(b[i:])
-		} else {
-			var tail [8]byte
-			copy(tail[:], b[i:])
-			w = binary.LittleEndian.Uint64(tail[:])
+	opener, closer := b[i], b[i]+2 // [ ] and { }
+	depth, quotes := 1, 0
+	for i++; depth > 0; i++ {
+		n := bytes.IndexByte(b[i:], closer)
+		if n < 0 {
+			return len(b) + 1
 		}
-		q := ^((w&lows ^ '"'*ones) + lows | w) & highs
-		folded := w&lows | 0x20*ones // [ \ ] become { | }, which are 0x7b to 0x7d
-		stops := (folded + 5*ones) &^ (folded + 2*ones) &^ w & highs
-		if stops == 0 {
-			quotes ^= q
-			i += 8
-			continue
-		}
-		quotes ^= q & (stops ^ (stops - 1))
-		i += bits.TrailingZeros64(stops)>>3 + 1
-		switch c := b[i-1]; {
-		case bits.OnesCount64(quotes)&1 == 1:
-			if c == '\\' {
-				i++
+		span := b[i : i+n]
+		i += n
+		escapes := n > 0 && bytes.IndexByte(span, '\\') >= 0
+		for len(span) > 0 {
+			piece := span
+			if n, span = bytes.IndexByte(span, opener), nil; n >= 0 {
+				piece, span = piece[:n], piece[n+1:]
 			}
-		case c|0x20 == '{':
-			depth++
-		case c|0x20 == '}':
-			if depth--; depth == 0 {
-				return i
+			if quotes += bytes.Count(piece, []byte{'"'}); escapes {
+				quotes -= escapedQuotes(piece)
+			}
+			if n >= 0 {
+				depth += 1 - quotes&1
 			}
 		}
+		depth -= 1 - quotes&1
 	}
-	return len(b) + 1
+	return i
+}
+
+func escapedQuotes(text []byte) (count int) {
+	for {
+		i := bytes.IndexByte(text, '\\')
+		if i < 0 {
+			return count
+		}
+		for ; At(text, i) == '\\'; i += 2 {
+			if At(text, i+1) == '"' {
+				count++
+			}
+		}
+		text = text[min(i, len(text)):]
+	}
 }

@@ -12,7 +12,6 @@ import (
 const (
 	ones  = 0x0101010101010101
 	highs = 0x80 * ones
-	lows  = 0x7f * ones
 )
 
 // Special takes eight bytes of a string's content, little-endian, and sets the high bit of the
