@@ -82,8 +82,18 @@ func (g *releases) Run(ctx context.Context, position []byte, emit func(protocol.
 	}
 }
 
-// after lists the versions that follow a position, in order.
+// after lists the versions that follow a position, in order. While releases are being published, a
+// listing can miss one and show a later one. A second listing has all up to the newest of the first.
 func (g *releases) after(position []byte) ([]version, error) {
+	first, err := g.list(position)
+	if err != nil || len(first) == 0 {
+		return nil, err
+	}
+	second, err := g.list(position)
+	return slices.DeleteFunc(second, func(v version) bool { return v.compare(first[len(first)-1]) > 0 }), err
+}
+
+func (g *releases) list(position []byte) ([]version, error) {
 	files, err := os.ReadDir(g.Dir)
 	last, resumed := parseVersion(string(position))
 	var pending []version

@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"headgate/actors/gateways/gatewaytest"
@@ -38,4 +40,23 @@ func TestConformance(t *testing.T) {
 			},
 		}
 	})
+}
+
+func TestNoReleaseIsSkippedWhileOthersArePublished(t *testing.T) {
+	const count = 2000 // more than one read of a directory returns
+	g := releases{Dir: t.TempDir()}
+	var publishing sync.WaitGroup
+	defer publishing.Wait()
+	publishing.Go(func() {
+		for minor := range count {
+			assert.NoError(t, os.WriteFile(filepath.Join(g.Dir, fmt.Sprintf("1.%d.0.txt", minor)), nil, 0o600))
+		}
+	})
+	for listed := 0; listed < count && !t.Failed(); {
+		pending, err := g.after(nil)
+		require.NoError(t, err)
+		if listed = len(pending); listed > 0 {
+			require.Equal(t, version{1, listed - 1, 0}, pending[listed-1])
+		}
+	}
 }
