@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/gin-gonic/gin"
@@ -46,7 +47,7 @@ type wire struct {
 
 func (s *site) dial(call string, headers ...string) *wire {
 	s.t.Helper()
-	conn, err := new(net.Dialer).DialContext(s.t.Context(), "tcp", s.server.Listener.Addr().String())
+	conn, err := s.server.Client().Transport.(*http.Transport).DialContext(s.t.Context(), "tcp", strings.TrimPrefix(s.url, "http://"))
 	require.NoError(s.t, err)
 	s.t.Cleanup(func() { _ = conn.Close() })
 	require.NoError(s.t, conn.SetDeadline(time.Now().Add(30*time.Second)))
@@ -115,6 +116,7 @@ func TestMetadataTimesRecordsIsBounded(t *testing.T) {
 
 func TestRefusalReachesASenderThatWritesFirst(t *testing.T) {
 	s := newSite(t, Config{})
+	s.door.lingerTime = time.Minute
 	w := s.dial("POST /v1/ingest/s", "Content-Length: 20000000")
 	w.send(strings.Repeat(" ", 20_000_000))
 	w.answer().fails(413, "body_too_large", "16 MiB")
@@ -145,8 +147,10 @@ func TestBytesAreAdmittedAsTheyArrive(t *testing.T) {
 	w.answer().fails(429, "overloaded", "in flight")
 }
 
-func TestStalledSenderIsCutOff(t *testing.T) {
-	s := newSite(t, Config{Limits: Limits{ReadTimeout: protocol.Duration(400 * time.Millisecond)}})
+func TestStalledSenderIsCutOff(t *testing.T) { synctest.Test(t, testStalledSender) }
+
+func testStalledSender(t *testing.T) {
+	s := siteInMemory(t, Config{Limits: Limits{ReadTimeout: protocol.Duration(400 * time.Millisecond)}})
 	s.do("POST /v1/ingest/s", "{}").is(200) // leaves a pooled timer running
 	w := s.dial("POST /v1/ingest/s", "Content-Length: 100")
 	w.send("{}")
@@ -188,19 +192,18 @@ func TestTruncatedBodyWritesNothing(t *testing.T) {
 	require.Empty(t, s.engine.submitted)
 }
 
-func TestHTTP2(t *testing.T) {
-	s := newSite(t, Config{Limits: Limits{ReadTimeout: protocol.Duration(400 * time.Millisecond)}})
-	s.server.Close()
-	s.server = httptest.NewUnstartedServer(s.door)
-	s.server.EnableHTTP2 = true
-	s.server.StartTLS()
+func TestHTTP2(t *testing.T) { synctest.Test(t, testHTTP2) }
+
+func testHTTP2(t *testing.T) {
+	s := siteInMemory(t, Config{Limits: Limits{ReadTimeout: protocol.Duration(400 * time.Millisecond)}})
+	s.server.EnableHTTP2, s.url = true, "https://localhost"
 	s.do("POST /v1/ingest/s", "1"+strings.Repeat(" ", 1<<20)).is(200)
 	s.do("POST /v1/ingest/s?ack=all", strings.Repeat(" ", 1<<20)).fails(400, "bad_metadata", "ack")
 	require.Equal(t, ": watching\n\n", s.do("GET /v1/watch", "").is(200).body)
 
 	stalled, sender := io.Pipe()
 	defer sender.Close()
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, s.server.URL+"/v1/ingest/s", stalled)
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, s.url+"/v1/ingest/s", stalled)
 	require.NoError(t, err)
 	response, err := s.server.Client().Do(request)
 	require.NoError(t, err)

@@ -30,6 +30,8 @@ type Door struct {
 	log    *slog.Logger
 	router *gin.Engine
 
+	lingerTime time.Duration // a field, so that a test can outlast a stall
+
 	anyone  *Caller // nil if there are tokens
 	callers []*Caller
 	origins []string // those of all tokens
@@ -63,6 +65,8 @@ func New(config Config) (*Door, error) {
 		log:     cmp.Or(config.Logger, slog.Default()),
 		router:  gin.New(),
 		started: time.Now(),
+
+		lingerTime: lingerTime,
 	}
 	d.readers = make(chan struct{}, d.limits.MaxReaders)
 	d.open, d.close = context.WithCancel(context.Background())
@@ -159,7 +163,7 @@ func (d *Door) guard(c *gin.Context) {
 		c.Header("Connection", "close") // until the body has been read: see bodyTaken
 	}
 	if r.ContentLength != 0 && r.Method == http.MethodGet {
-		setReadDeadline(c.Writer, time.Now().Add(lingerTime))
+		setReadDeadline(c.Writer, time.Now().Add(d.lingerTime))
 	}
 	if refusal := d.checkBrowser(c); refusal != nil {
 		d.count(refusal)
@@ -182,7 +186,7 @@ func bodyTaken(c *gin.Context) {
 // linger discards a body that was left unread. Many clients read no reply until they have sent
 // everything, and would see a reset connection in place of the refusal.
 func (d *Door) linger(c *gin.Context) {
-	setReadDeadline(c.Writer, time.Now().Add(lingerTime))
+	setReadDeadline(c.Writer, time.Now().Add(d.lingerTime))
 	if c.Writer.Header().Get("Connection") == "close" {
 		c.Writer.Flush()
 		_, _ = io.CopyN(io.Discard, c.Request.Body, 4*int64(d.limits.MaxBody)) // the reply has gone

@@ -120,8 +120,8 @@ func (e *fakeEngine) Recent(limit int, keep func(*protocol.Report) bool) []*prot
 }
 
 func (e *fakeEngine) Watch(ctx context.Context, visit func([]*protocol.Report, int) error) error {
-	if err := visit(nil, 0); err != nil || e.watch == nil {
-		return err
+	if e.watch == nil {
+		return visit(nil, 0)
 	}
 	return e.watch(ctx, visit)
 }
@@ -227,26 +227,36 @@ func (b *logBuffer) String() string {
 	return b.text.String()
 }
 
-// site is a door on a real socket, with a fake engine behind it.
+// site is a served door, with a fake engine behind it.
 type site struct {
 	t      *testing.T
 	engine *fakeEngine
 	door   *Door
 	server *httptest.Server
+	url    string
 	log    logBuffer
 }
 
+// newSite returns a site on a real socket.
 func newSite(t *testing.T, config Config) *site {
 	t.Helper()
-	s := &site{t: t, engine: &fakeEngine{budget: 1 << 30}}
+	s := siteInMemory(t, config)
+	s.server.Start()
+	s.url = s.server.URL
+	return s
+}
+
+// siteInMemory is for a test of a short timeout. Under [synctest.Test] no stall can use that up.
+func siteInMemory(t *testing.T, config Config) *site {
+	t.Helper()
+	s := &site{t: t, engine: &fakeEngine{budget: 1 << 30}, url: "http://localhost"}
 	config.Engine, config.Gateways, config.Schemas = s.engine, s.engine, fakeSchemas{}
 	config.Logger = slog.New(slog.NewTextHandler(&s.log, nil))
 	var err error
 	s.door, err = New(config)
 	require.NoError(t, err)
-	s.server = httptest.NewUnstartedServer(nil)
+	s.server = httptest.NewTestServer(t, nil)
 	s.server.Config = s.door.Server()
-	s.server.Start()
 	t.Cleanup(func() {
 		s.door.Close()
 		s.server.Close()
@@ -260,7 +270,7 @@ func newSite(t *testing.T, config Config) *site {
 func (s *site) open(call, body string, headers ...string) *http.Response {
 	s.t.Helper()
 	method, path, _ := strings.Cut(call, " ")
-	request, err := http.NewRequestWithContext(s.t.Context(), method, s.server.URL+path, strings.NewReader(body))
+	request, err := http.NewRequestWithContext(s.t.Context(), method, s.url+path, strings.NewReader(body))
 	require.NoError(s.t, err)
 	for _, header := range headers {
 		name, value, _ := strings.Cut(header, ": ")

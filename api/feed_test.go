@@ -7,6 +7,7 @@ import (
 	"io"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -16,7 +17,7 @@ import (
 )
 
 func (s *site) client() *client.Client {
-	c, err := client.New(s.server.URL, client.Options{HTTPClient: s.server.Client()})
+	c, err := client.New(s.url, client.Options{HTTPClient: s.server.Client()})
 	require.NoError(s.t, err)
 	return c
 }
@@ -145,11 +146,14 @@ func TestWatchFiltersAndTellsWhatWasMissed(t *testing.T) {
 	require.Equal(t, []any{5, "web.b"}, seen)
 }
 
-func TestIdleWatchHasHeartbeats(t *testing.T) {
-	s := newSite(t, Config{Limits: Limits{WriteTimeout: protocol.Duration(400 * time.Millisecond)}})
-	s.engine.watch = func(ctx context.Context, _ func([]*protocol.Report, int) error) error {
+func TestIdleWatchHasHeartbeats(t *testing.T) { synctest.Test(t, testIdleWatch) }
+
+func testIdleWatch(t *testing.T) {
+	s := siteInMemory(t, Config{Limits: Limits{WriteTimeout: protocol.Duration(400 * time.Millisecond)}})
+	s.engine.watch = func(ctx context.Context, visit func([]*protocol.Report, int) error) error {
+		err := visit(nil, 0)
 		<-ctx.Done()
-		return ctx.Err()
+		return errors.Join(err, ctx.Err())
 	}
 	want := ": watching\n\n" + strings.Repeat(": alive\n\n", 3) // longer than one write deadline
 	got := make([]byte, len(want))
