@@ -33,7 +33,7 @@ type page struct {
 // launch starts a browser that can reach nothing but loopback.
 func launch(t *testing.T) context.Context {
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(rig.Tool(t, "chromium")), chromedp.NoSandbox, chromedp.DisableGPU,
+		chromedp.ExecPath(rig.Tool(t, "chromium")), chromedp.NoSandbox, chromedp.DisableGPU, chromedp.StartTimeout(2*patience),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.Flag("no-proxy-server", true))
 	allocator, stop := chromedp.NewExecAllocator(context.Background(), options...)
 	t.Cleanup(stop)
@@ -131,9 +131,16 @@ func (p *page) focus(selector, text string) {
 		[...document.querySelectorAll(%s)].find((e) => e.textContent.includes(%s)))`, selector, text)
 }
 
+// idle waits until no action is under way, since the page drops a second one meanwhile.
+func (p *page) idle() {
+	p.t.Helper()
+	p.until(`!document.querySelector("[aria-busy]")`)
+}
+
 // press uses a link or a button from the keyboard, as all these tests do.
 func (p *page) press(selector, text string) {
 	p.t.Helper()
+	p.idle()
 	p.focus(selector, text)
 	p.do(chromedp.KeyEvent(kb.Enter))
 }

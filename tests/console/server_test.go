@@ -57,7 +57,9 @@ tokens:
 	p.press("button", "Drop all")
 	p.shows(".notice", `the token "web" lacks the admin scope`)
 
+	eval[bool](p, "window.old = true") // this page may ask for a token too, until the reload
 	p.press("button", "Forget token")
+	p.until("!window.old")
 	p.shows("dialog", "needs a token")
 	p.closeDialog()
 	p.shows("#alerts", "Enter one")
@@ -109,7 +111,7 @@ func testPartitions(t *testing.T, browser context.Context) {
 func testLoad(t *testing.T, browser context.Context) {
 	s := &site{t: t, Server: rig.Serve(t, "outcomes: {keep: 300}\ningestors: [{name: all, format: json}]")}
 	p := open(t, browser, s.URL, "overview")
-	ctx, stop := context.WithTimeout(t.Context(), 3*patience)
+	ctx, stop := context.WithCancel(t.Context())
 	var sent atomic.Int64
 	var senders sync.WaitGroup
 	defer senders.Wait()
@@ -138,8 +140,9 @@ func testLoad(t *testing.T, browser context.Context) {
 	p.shows("tr", "busy", "accepted")
 	first := eval[string](p, newest)
 	awaitMore()
-	p.until(newest+" !== %s", first)
-	require.Equal(t, 100, eval[int](p, `document.querySelectorAll("tbody tr").length`))
+	const rows = `document.querySelectorAll("tbody tr").length`
+	p.until(newest+" !== %s && "+rows+" >= 100", first)
+	require.Equal(t, 100, eval[int](p, rows))
 
 	p.focus("td a", "")
 	held := eval[string](p, "document.activeElement.textContent")

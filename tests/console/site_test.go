@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"headgate/protocol"
 	"headgate/tests/rig"
 )
 
@@ -58,6 +59,21 @@ func (s *site) send(status int, stream, body string) string {
 	var report struct{ ID string }
 	require.NoError(s.t, json.Unmarshal([]byte(s.call(status, http.MethodPost, "/v1/ingest/"+stream, body)), &report))
 	return report.ID
+}
+
+// awaitDelivery returns once no destination has a backlog.
+func (s *site) awaitDelivery() {
+	s.t.Helper()
+	require.NoError(s.t, s.Await(s.t.Context(), func() error {
+		var statuses []protocol.DestinationStatus
+		require.NoError(s.t, json.Unmarshal([]byte(s.call(http.StatusOK, http.MethodGet, "/v1/transports", "")), &statuses))
+		for _, status := range statuses {
+			if status.Backlog > 0 {
+				return fmt.Errorf("%+v", status)
+			}
+		}
+		return nil
+	}))
 }
 
 func (s *site) addSchema(subject, schema string) {

@@ -74,6 +74,8 @@ func testOverview(t *testing.T, s *site, p *page) {
 	p.until(background+" === %s", light)
 
 	p.do(chromedp.EmulateViewport(390, 800))
+	p.until("innerWidth === 390")
+	p.shows("tr", "logs.web")
 	p.check("narrow")
 	require.Contains(t, s.call(200, http.MethodGet, "/metrics", ""), `headgate_records_total{ack="replicated",outcome="produced",stream="logs.web"} 6`)
 }
@@ -128,6 +130,7 @@ func testGateways(t *testing.T, s *site, p *page) {
 	p.shows("tr", "tail", "paused")
 	require.Contains(t, s.call(200, http.MethodGet, "/v1/gateways", ""), `"paused"`)
 	p.check("gateways")
+	p.idle()
 	p.do(chromedp.KeyEvent(kb.Enter)) // the focus has passed to Resume
 	p.shows("tr", "tail", "running")
 }
@@ -182,6 +185,7 @@ func testRecords(t *testing.T, s *site, p *page) {
 	s.send(200, "ledger", strings.Repeat(`{"id":1,"note":"a, [b]: {c} \\\"","amount":2.5}`, 1234))
 	s.send(200, "ledger?key="+url.QueryEscape(markup), script(`{"id":-9223372036854775807,"note":%s,"amount":12345678901234567890.0123456789}`, markup))
 
+	p.lacks(".empty", "Loading") // the view rewrites the address as it loads
 	p.visit("records?stream=ledger")
 	p.shows("tr", "1234", markup, "-9223372036854775807", "12345678901234567890.0123456789")
 	p.shows("td", `"note":"a, [b]: {c} \\\"","amount"`)
@@ -222,6 +226,7 @@ func testDeadLetters(t *testing.T, s *site, p *page) {
 	p.press("dialog button", "Replay")
 	p.shows(".notice", "Replayed 1 dead letter.", "Kept 1")
 	p.check("replayed")
+	s.awaitDelivery() // a replay waits only for the journal
 	require.Contains(t, s.call(200, http.MethodGet, "/v1/streams/stock/records", ""), "9007199254740993")
 
 	p.press("button", "Drop all")
