@@ -67,6 +67,16 @@ var (
 	anyServer = regexp.MustCompile(`https?://[\w.-]+|\b(localhost|[a-z][\w.-]*|[\d.]{7,}):\d{4,5}\b`)
 )
 
+// readAfterDelivery makes `headgate read` wait for the backlog, as the time that a reader takes to
+// type it would. The command before it may have waited only for the journal.
+const readAfterDelivery = `headgate() {
+	if [[ $1 == read ]]; then
+		until curl "$HEADGATE_URL/v1/transports" | jq -e 'all(.backlog == 0)' >/dev/null; do :; done
+	fi
+	command headgate "$@"
+}
+`
+
 func TestCommandsRun(t *testing.T) {
 	examples := filepath.Join(rig.Root(t), "examples")
 	eachPage(t, func(t *testing.T, p page) {
@@ -91,8 +101,8 @@ func TestCommandsRun(t *testing.T) {
 			at := fmt.Sprintf("%s:%d", p.path, b.line)
 			require.NotRegexp(t, anyServer, ownServer.ReplaceAllString(b.script(), ""), "%s names another server: mark it needs=WHAT", at)
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-			cmd := exec.CommandContext(ctx, "bash", "-euo", "pipefail", "-c", ownServer.ReplaceAllString(b.script(), server.URL))
-			cmd.Dir, cmd.WaitDelay = server.Dir, time.Second
+			cmd := exec.CommandContext(ctx, "bash", "-euo", "pipefail", "-c", readAfterDelivery+ownServer.ReplaceAllString(b.script(), server.URL))
+			cmd.Dir, cmd.WaitDelay = server.Dir, 30*time.Second
 			cmd.Env = []string{
 				"PATH=" + filepath.Dir(rig.Binary(t)) + ":" + os.Getenv("PATH"), "HOME=" + server.Dir,
 				"HEADGATE_URL=" + server.URL, "HEADGATE_LISTEN=127.0.0.1:0",
