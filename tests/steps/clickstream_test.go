@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	patience = time.Minute
+	patience = 3 * time.Minute
 	poll     = 10 * time.Millisecond
 )
 

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -47,14 +48,13 @@ func writeClicks(t testing.TB, events, keys, jitter int) string {
 	return path
 }
 
-// awaitGateway returns the gateway's status once it has taken so many events, or finished.
-func awaitGateway(t *testing.T, server *rig.Server, events int) protocol.GatewayStatus {
+// awaitGateway returns once the gateway has taken so many events, or finished.
+func awaitGateway(t *testing.T, server *rig.Server, events int) {
 	var statuses []protocol.GatewayStatus
 	require.Eventually(t, func() bool {
 		return json.Unmarshal([]byte(succeed(t, http.MethodGet, server.URL+"/v1/gateways", "")), &statuses) == nil &&
 			(statuses[0].State == "finished" || statuses[0].Events >= int64(events))
 	}, patience, time.Millisecond)
-	return statuses[0]
 }
 
 // stored returns a stream's values with their event IDs, in order.
@@ -71,19 +71,31 @@ func TestKillsDoNotChangeTheSessions(t *testing.T) {
 	const events, kills = 100_000, 8
 	// The jitter is a little over the lateness, so some clicks are dead letters. The memory is far
 	// too small for the sessions and the held clicks, so both are read back from the store.
-	config := fmt.Sprintf(sessionsConfig, writeClicks(t, events, 3000, 10_300), "timeout: 30s, lateness: 10s, memory: 256KiB")
+	path := writeClicks(t, events, 3000, 10_300)
+	config := fmt.Sprintf(sessionsConfig, path, "timeout: 30s, lateness: 10s, idle: 1h, memory: 256KiB")
 	unbroken := rig.Serve(t, config)
 	awaitGateway(t, unbroken, events+1)
 
-	killed, random, midFile := rig.Serve(t, config), rand.New(rand.NewPCG(3, 4)), 0
-	for target := 0; midFile < kills; midFile++ {
-		status := awaitGateway(t, killed, target+1+random.IntN(events/kills))
-		killed.Restart()
-		if target = int(status.Events); target == events {
-			break
+	// The file grows by a share before each run, so that however late a kill is, more is to come.
+	text, err := os.ReadFile(path)
+	require.NoError(t, err)
+	file, err := os.Create(path)
+	require.NoError(t, err)
+	defer file.Close()
+	killed, random := rig.NewServer(t, strings.Replace(config, "follow: false", "follow: ${FOLLOW}", 1)), rand.New(rand.NewPCG(3, 4))
+	const share = events/(kills+1) + 1
+	written := 0
+	for lines := range slices.Chunk(slices.Collect(strings.Lines(string(text))), share) {
+		_, err := file.WriteString(strings.Join(lines, ""))
+		require.NoError(t, err)
+		written += len(lines)
+		killed.Env = []string{fmt.Sprint("FOLLOW=", written < events)}
+		killed.Start()
+		if written < events {
+			awaitGateway(t, killed, written-share+1+random.IntN(share/2))
+			killed.Kill()
 		}
 	}
-	require.Greater(t, midFile, 1, "the kills must come before the file's end")
 	awaitGateway(t, killed, events+1)
 
 	letters := func(s *rig.Server) int {
