@@ -27,8 +27,9 @@ func TestCheckNamesEachUnreachableServer(t *testing.T) {
 	require.NoError(t, err)
 	defer silent.Close()
 	sound := rig.Serve(t, "")
-	for addr, cause := range map[string]string{
-		fmt.Sprintf("127.0.0.1:%d", rig.FreePort(t)): "connection refused", silent.Addr().String(): "no answer in time",
+	for _, c := range []struct{ addr, cause, timeout string }{
+		{fmt.Sprintf("127.0.0.1:%d", rig.FreePort(t)), "connection refused", "1m"},
+		{silent.Addr().String(), "no answer in time", "3s"},
 	} {
 		out, err := connect(t, fmt.Sprintf(`schemas: {registry: {url: "%[2]s/registry"}}
 transports:
@@ -41,10 +42,10 @@ gateways:
 node: a
 peers: ["http://%[1]s"]
 peer_token: hush-hush
-`, addr, sound.URL), "--timeout", "3s")
+`, c.addr, sound.URL), "--timeout", c.timeout)
 		require.Error(t, err)
 		for _, part := range []string{":3: transports.kafka", ":4: transports.warehouse", ":5: transports.jms", ":6: transports.hook", "gateway a", "catalog", ":10: peers"} {
-			assert.Regexp(t, part+": .*("+cause+"|timeout)", out)
+			assert.Regexp(t, part+": .*("+c.cause+"|timeout)", out)
 		}
 		require.NotContains(t, out, "registry", "one that answers is not blamed for the others' silence")
 		require.NotContains(t, out, "hush-hush")
@@ -74,10 +75,20 @@ func TestCheckNamesEachMissingTopicAndPermission(t *testing.T) {
 	deny(t, cluster, sarama.AclResourceTopic, "no-create", sarama.AclOperationCreate)
 	deny(t, cluster, sarama.AclResourceCluster, "kafka-cluster", sarama.AclOperationCreate)
 	deny(t, cluster, sarama.AclResourceGroup, "no-join", sarama.AclOperationRead)
-	cluster.CreateTopic(t, "last", 1) // a broker that knows it has applied all that came before
+	// A broker shows a change's topics before it applies its permissions, but takes changes in turn.
+	cluster.CreateTopic(t, "later", 1)
+	cluster.CreateTopic(t, "last", 1)
 
 	login := fmt.Sprintf("brokers: [%q], tls: {ca_file: %q}, sasl: {mechanism: PLAIN, username: %s, password: %s}",
 		cluster.SASLBrokers()[0], cluster.Certs.CAFile, rig.KafkaUser, rig.KafkaPassword)
+	transport := "transports: {kafka: {kind: kafka, " + login + "}}\n"
+	// A new broker's first handshakes can take longer than a check waits.
+	require.NoError(t, cluster.Node(0).Await(t.Context(), func() error {
+		if out, err := connect(t, transport); err != nil {
+			return fmt.Errorf("%w: %s", err, out)
+		}
+		return nil
+	}))
 	ingestor := func(topic string) string { return "ingestors: [{name: a, match: {stream: " + topic + "}}]\n" }
 	catalog := func(topic string) string { return "catalog: {topic: " + topic + "}\n" }
 	gateway := func(options string) string {
@@ -98,7 +109,7 @@ func TestCheckNamesEachMissingTopicAndPermission(t *testing.T) {
 			"(?s)group no-join: .*permission to read.*topic hidden: .*not authorized.*catalog: the topic no-create .*could not be created",
 		},
 	} {
-		out, _ := connect(t, "transports: {kafka: {kind: kafka, "+login+"}}\n"+c.config)
+		out, _ := connect(t, transport+c.config)
 		assert.Regexp(t, c.want, out, c.config)
 	}
 }

@@ -87,7 +87,7 @@ func TestAcksAreInTheOutcomeLog(t *testing.T) {
 		got := s.do(t, post, toPeople+"; hydra-ack: "+given, ann)
 		require.Equal(t, http.StatusOK, got.status)
 		require.Regexp(t, `^\{"correlationId":"[0-9A-Za-z]{11}",`, got.body)
-		logged := s.do(t, "GET /v1/requests/"+got.header.Get("Headgate-Request-Id")+"?wait=10s", "", "")
+		logged := s.do(t, "GET /v1/requests/"+got.header.Get("Headgate-Request-Id")+"?wait=1m", "", "")
 		requireLike(t, `…"ack":"`+want+`"…"delivery":"delivered"…`, logged.body)
 	}
 	require.Len(t, s.records(t, "people"), 3)

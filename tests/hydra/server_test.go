@@ -12,10 +12,12 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"headgate"
+	"headgate/protocol"
 )
 
 const (
@@ -37,6 +39,10 @@ type server struct {
 // serve starts a server whose streams people and orders have schemas.
 func serve(t testing.TB, config string) *server {
 	s := start(t, t.TempDir(), config)
+	// A server starts even if a new broker is slow to make its catalog. This fails until then.
+	require.Eventually(t, func() bool {
+		return protocol.AsProblem(s.DeleteIngestor(t.Context(), "absent"), "").Code == protocol.CodeNotFound
+	}, time.Minute, 10*time.Millisecond, "the catalog is out of reach")
 	for stream, schema := range map[string]string{"people": personSchema, "orders": keyedSchema} {
 		_, err := s.AddSchema(t.Context(), stream, schema)
 		require.NoError(t, err)

@@ -16,7 +16,7 @@ import (
 )
 
 func (s *server) database(t *testing.T) *sql.DB {
-	db, err := sql.Open("sqlite", filepath.Join(s.dir, "rows.db"))
+	db, err := sql.Open("sqlite", "file:"+filepath.Join(s.dir, "rows.db")+"?_pragma=busy_timeout(30000)")
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, db.Close()) })
 	return db
@@ -142,6 +142,6 @@ gateways: [{name: copier, kind: stream, source: lines, stream: copy}]`)
 	want := []string{`"12"`, `"null"`, `"\"a\""`, `"a b"`}
 	require.Equal(t, http.StatusOK, s.do(t, "POST /v1/ingest/lines", "", strings.Join(want, " ")).status)
 	require.Equal(t, want, s.stored(t, "lines"))
-	require.Eventually(t, func() bool { return len(s.stored(t, "copy")) == len(want) }, 15*time.Second, 10*time.Millisecond)
+	require.Eventually(t, func() bool { return len(s.stored(t, "copy")) == len(want) }, time.Minute, 10*time.Millisecond)
 	require.Equal(t, want, s.stored(t, "copy"))
 }

@@ -95,6 +95,13 @@ func addSchema(t *testing.T, server *rig.Server, stream, schema string) {
 func TestIntoKafka(t *testing.T) {
 	kafka := rig.Kafka(t, rig.KafkaProperties("num.partitions=12"))
 	server := rig.Serve(t, "", "--kafka", kafka.Brokers()[0])
+	// A server starts even if a new broker is slow to make its catalog. This gets a 503 until then.
+	require.NoError(t, server.Await(t.Context(), func() error {
+		if status, reply := call(t, http.MethodDelete, server.URL+"/v1/ingestors/absent", ""); status != http.StatusNotFound {
+			return fmt.Errorf("%d %s", status, reply)
+		}
+		return nil
+	}))
 	for _, ack := range []string{"replicated", "persisted", "noack"} {
 		t.Run("batches under "+ack, func(t *testing.T) { testBatches(t, kafka, server, ack) })
 	}
@@ -117,13 +124,22 @@ func testBatches(t *testing.T, kafka *rig.Cluster, server *rig.Server, ack strin
 			for i := range keys {
 				keys[i] = fmt.Sprint(s*membersEach + int64(i%membersEach))
 			}
-			for range total / senders / perBatch {
+			for n := range total / senders / perBatch {
 				batch := sent.Send(keys...)
 				var body bytes.Buffer
 				for i := range keys {
 					assert.NoError(t, json.NewEncoder(&body).Encode(newView(batch.ID(i), s*membersEach+int64(i%membersEach))))
 				}
-				status, reply := call(t, http.MethodPost, server.URL+"/v1/ingest/"+stream+"?timeout=1m&key_path=member&ack="+ack, body.String())
+				var status int
+				var reply []byte
+				// A topic that is slow to be created counts as down, and a 503 has written nothing.
+				assert.NoError(t, server.Await(t.Context(), func() error {
+					status, reply = call(t, http.MethodPost, server.URL+"/v1/ingest/"+stream+"?timeout=1m&key_path=member&ack="+ack, body.String())
+					if n == 0 && ack == "replicated" && status == http.StatusServiceUnavailable {
+						return fmt.Errorf("%s", reply)
+					}
+					return nil
+				}))
 				if assert.Contains(t, []int{http.StatusOK, http.StatusAccepted}, status, "%s", reply) {
 					batch.Ack()
 				}

@@ -21,6 +21,7 @@ func (c cluster) testRacingNodes(t *testing.T) {
 	ids := make([]int, 60)
 	text := func(i int) string { return recordWith(fmt.Sprint("f", i)) }
 	var group errgroup.Group
+	group.SetLimit(8) // a change's time runs while it waits for those before it
 	for i := range ids {
 		group.Go(func() (err error) {
 			ids[i], err = nodes[i%2].registry.RegisterSchema(t.Context(), fmt.Sprintf("race%d-value", i%3), sr.Schema{Schema: text(i)}, -1, -1)
@@ -58,6 +59,7 @@ func (c cluster) testMoveMismatchAndGap(t *testing.T) {
 	}
 	first, stranger := beginAlone("a"), beginAlone("b")
 	first.Start()
+	first.awaitCatalog()
 	second := c.serve(t, topic)
 	require.Equal(t, recordWith("a"), second.schemaText(1))
 	require.Regexp(t, "belongs to catalog .* empty data directory", stranger.refusesToStart())
@@ -68,6 +70,7 @@ func (c cluster) testMoveMismatchAndGap(t *testing.T) {
 	require.Regexp(t, "has a gap.*delete the topic", second.refusesToStart())
 	c.DeleteTopic(t, topic)
 	second.Start()
+	second.awaitCatalog()
 	require.Equal(t, recordWith("a"), c.serve(t, topic).schemaText(1), "the remedy works")
 
 	c.CreateTopic(t, "catalog-trimmed", 1, "retention.ms=60000")
@@ -82,7 +85,8 @@ func (c cluster) testOutage(t *testing.T) {
 	c.Node(0).Kill()
 
 	old.Restart()
-	fresh := c.serve(t, topic, "kept", recordWith("a"), "added", recordWith("b"))
+	fresh := c.prepare(t, topic, "kept", recordWith("a"), "added", recordWith("b"))
+	fresh.Start()
 	old.send(http.StatusOK, "kept?ack=persisted", `{"a":1}`)
 	fresh.send(http.StatusOK, "kept?ack=persisted", `{"a":1}`)
 	fresh.send(http.StatusOK, "added?ack=persisted", `{"b":1}`)
@@ -121,6 +125,7 @@ func (c cluster) testAnotherRegistry(t *testing.T) {
 	require.Regexp(t, "_schemas.*--registry URL.*ignore_schemas_topic", c.prepare(t, "catalog-beside").refusesToStart())
 
 	own := wrap(t, rig.Serve(t, "catalog: {topic: catalog-beside, ignore_schemas_topic: true}", "--kafka", c.brokers()))
+	own.awaitCatalog()
 	require.Equal(t, 1, own.register("beside-value", `"int"`))
 	wrap(t, rig.Serve(t, "", "--kafka", c.brokers(), "--registry", own.URL+"/registry")).send(http.StatusOK, "beside", "1")
 }

@@ -4,6 +4,7 @@ package registry
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"os"
 	"os/exec"
@@ -58,7 +59,20 @@ func (c cluster) prepare(t *testing.T, topic string, files ...string) node {
 func (c cluster) serve(t *testing.T, topic string, files ...string) node {
 	n := c.prepare(t, topic, files...)
 	n.Start()
+	n.awaitCatalog()
 	return n
+}
+
+// awaitCatalog waits until the node's catalog is level with its topic. A node starts even if that
+// is slow, and meanwhile answers every change with a 503.
+func (n node) awaitCatalog() {
+	n.t.Helper()
+	require.NoError(n.t, n.Await(n.t.Context(), func() error {
+		if status, reply := rig.Call(n.t.Context(), http.MethodDelete, n.URL+"/v1/ingestors/absent", ""); status != http.StatusNotFound {
+			return fmt.Errorf("%d %s", status, reply)
+		}
+		return nil
+	}))
 }
 
 func wrap(t *testing.T, s *rig.Server) node {

@@ -39,6 +39,8 @@ func TestWithKafka(t *testing.T) {
 transports: {kafka: {kind: kafka, brokers: [%q]}}
 ingestors: [{name: alias, match: {stream: alias}, destination: spread}]
 `, cluster.Brokers()[0]))
+	// A server starts even if a new broker is slow to make its catalog. This gets a 503 until then.
+	s.await(t, http.StatusNotFound, http.MethodDelete, "/v1/ingestors/absent")
 	s.register(t, "alias-value", orderSchema)
 	pythonClient := func(t *testing.T, topic string) string {
 		output, err := exec.CommandContext(t.Context(), python, "python_client.py", s.url, topic).CombinedOutput()
@@ -110,10 +112,7 @@ ingestors: [{name: alias, match: {stream: alias}, destination: spread}]
 
 	t.Run("an outage is no success", func(t *testing.T) {
 		cluster.Node(int(broker.ID())).Kill()
-		require.Eventually(t, func() bool {
-			status, _, _ := s.do(t, http.MethodGet, "/topics", "", "", nil)
-			return status == http.StatusServiceUnavailable
-		}, time.Minute, 50*time.Millisecond)
+		s.await(t, http.StatusServiceUnavailable, http.MethodGet, "/topics")
 		require.Regexp(t, "^50[34] 50003$", pythonClient(t, "python"))
 
 		status, header, reply := s.do(t, http.MethodPost, "/topics/alias", avroV2, "", strings.NewReader(`{"value_schema":`+quote(orderSchema)+`,"records":[{"value":{"id":1}}]}`))

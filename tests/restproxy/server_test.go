@@ -15,7 +15,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"headgate"
@@ -81,6 +83,21 @@ func (s *server) operate(t testing.TB, method, path, body string) string {
 	status, _, reply := s.do(t, method, path, "", s.admin, strings.NewReader(body))
 	require.Equal(t, 2, status/100, reply)
 	return reply
+}
+
+// await repeats a call until it gets a status. It leaves the default client an open connection.
+func (s *server) await(t testing.TB, status int, method, path string) {
+	t.Helper()
+	r, err := http.NewRequestWithContext(t.Context(), method, s.url+path, nil)
+	require.NoError(t, err)
+	require.EventuallyWithT(t, func(c *assert.CollectT) {
+		response, err := http.DefaultClient.Do(r)
+		require.NoError(c, err)
+		defer response.Body.Close()
+		reply, err := io.ReadAll(response.Body)
+		require.NoError(c, err)
+		require.Equal(c, status, response.StatusCode, "%s", reply)
+	}, time.Minute, 50*time.Millisecond)
 }
 
 func (s *server) register(t testing.TB, subject, schema string) {

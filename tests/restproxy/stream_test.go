@@ -167,6 +167,7 @@ func TestStreamsOfEveryShape(t *testing.T) {
 
 func TestAStalledRecordEndsItsStream(t *testing.T) {
 	s := serve(t, "limits: {read_timeout: 500ms}")
+	s.await(t, http.StatusOK, http.MethodGet, "/healthz") // only a new connection is timed before its first byte
 	u := s.begin(t, http.DefaultClient, "slow", jsonRecord(1)+`{"value":`)
 	u.expect(written(0, ",…"))
 	u.expect(failed(400, "too slowly"))
