@@ -65,7 +65,8 @@ func root() (string, error) {
 	return strings.TrimSpace(dir), err
 }
 
-// FreePort returns a loopback port that nothing listens on.
+// FreePort returns a loopback TCP port that nothing listens on, and that no process is given again
+// while this one lives.
 func FreePort(t testing.TB) int {
 	t.Helper()
 	port, err := freePort()
@@ -73,7 +74,9 @@ func FreePort(t testing.TB) int {
 	return port
 }
 
-var portsGiven sync.Map
+// claims holds a UDP socket for each port given. A server may bind its TCP port much later, or
+// again after a restart, and meanwhile only this tells other processes that the port is taken.
+var claims sync.Map
 
 // freePort stays below the range that the kernel gives to outgoing connections, so that a port
 // is still free when its server restarts.
@@ -81,9 +84,11 @@ func freePort() (int, error) {
 	const lowest, count = 12000, 20000
 	for range 100 {
 		port := lowest + rand.IntN(count)
-		if _, given := portsGiven.LoadOrStore(port, true); given {
+		claim, err := new(net.ListenConfig).ListenPacket(context.Background(), "udp", loopback(port))
+		if err != nil {
 			continue
 		}
+		claims.Store(port, claim) // or the garbage collector would close it
 		if l, err := new(net.ListenConfig).Listen(context.Background(), "tcp", loopback(port)); err == nil {
 			return port, l.Close()
 		}
