@@ -143,14 +143,16 @@ func (c *Cluster) start(ctx context.Context, id, brokers int) error {
 	}
 	n.process = process
 	return process.Await(ctx, func() error {
-		response, err := n.metadata()
-		if err != nil {
-			return err
-		}
-		if len(response.Brokers) < brokers || !slices.ContainsFunc(response.Brokers, func(b *sarama.Broker) bool { return b.Addr() == n.plain }) {
-			return errors.New("not every broker has registered")
-		}
-		return nil
+		return n.ask(func(broker *sarama.Broker) error {
+			response, err := broker.GetMetadata(sarama.NewMetadataRequest(sarama.DefaultVersion, nil))
+			if err != nil {
+				return err
+			}
+			if len(response.Brokers) < brokers || !slices.ContainsFunc(response.Brokers, func(b *sarama.Broker) bool { return b.Addr() == n.plain }) {
+				return errors.New("not every broker has registered")
+			}
+			return nil
+		})
 	})
 }
 

@@ -1,7 +1,6 @@
 package rig
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -20,15 +19,28 @@ func adminConfig() *sarama.Config {
 	return config
 }
 
-// metadata asks one node what it knows of topics.
-func (n *kafkaNode) metadata(topics ...string) (*sarama.MetadataResponse, error) {
-	config, broker := adminConfig(), sarama.NewBroker(n.plain)
-	config.Net.ReadTimeout = 2 * time.Second
-	if err := broker.Open(config); err != nil {
-		return nil, err
+// ask puts questions to one node.
+func (n *kafkaNode) ask(questions func(*sarama.Broker) error) error {
+	broker := sarama.NewBroker(n.plain)
+	if err := broker.Open(adminConfig()); err != nil {
+		return err
 	}
 	defer broker.Close()
-	return broker.GetMetadata(sarama.NewMetadataRequest(config.Version, topics))
+	return questions(broker)
+}
+
+// awaitNodes waits until check passes on every node that is running. Each learns of a change in
+// its own time.
+func (c *Cluster) awaitNodes(t testing.TB, check func(id int, broker *sarama.Broker) error) {
+	t.Helper()
+	for id, n := range c.nodes {
+		require.NoError(t, await(t.Context(), func() error {
+			if !n.process.running() {
+				return nil
+			}
+			return n.ask(func(broker *sarama.Broker) error { return check(id, broker) })
+		}), "node %d", id)
+	}
 }
 
 // Admin runs one change or query with a client that has every right.
@@ -41,7 +53,7 @@ func (c *Cluster) Admin(t testing.TB, use func(sarama.ClusterAdmin) error) {
 }
 
 // CreateTopic makes a topic with the default replication and "name=value" settings, and waits
-// until the brokers know it.
+// until the brokers serve it.
 func (c *Cluster) CreateTopic(t testing.TB, topic string, partitions int32, settings ...string) {
 	t.Helper()
 	detail := &sarama.TopicDetail{NumPartitions: partitions, ReplicationFactor: -1, ConfigEntries: map[string]*string{}}
@@ -67,23 +79,36 @@ func (c *Cluster) DeleteTopic(t testing.TB, topic string) {
 	c.awaitPartitions(t, topic, 0)
 }
 
-// awaitPartitions waits until every node that answers sees so many partitions.
+// awaitPartitions waits until every node sees so many partitions, and serves those that it leads.
 func (c *Cluster) awaitPartitions(t testing.TB, topic string, partitions int32) {
 	t.Helper()
-	require.NoError(t, await(t.Context(), func() error {
-		result := errors.New("no broker answers")
-		for _, n := range c.nodes {
-			response, err := n.metadata(topic)
-			if err != nil {
-				continue
-			}
-			if seen := len(response.Topics[0].Partitions); seen != int(partitions) {
-				return fmt.Errorf("%s sees %d partitions of %s", n.plain, seen, topic)
-			}
-			result = nil
+	c.awaitNodes(t, func(id int, broker *sarama.Broker) error {
+		metadata, err := broker.GetMetadata(sarama.NewMetadataRequest(sarama.DefaultVersion, []string{topic}))
+		if err != nil {
+			return err
 		}
-		return result
-	}))
+		seen := metadata.Topics[0].Partitions
+		if len(seen) != int(partitions) {
+			return fmt.Errorf("it sees %d partitions of %s", len(seen), topic)
+		}
+		// A broker names itself as the leader before it has made the log.
+		request := sarama.NewOffsetRequest(sarama.DefaultVersion)
+		for _, p := range seen {
+			if int(p.Leader) == id {
+				request.AddBlock(topic, p.ID, sarama.OffsetOldest, 1)
+			}
+		}
+		offsets, err := broker.GetAvailableOffsets(request)
+		if err != nil {
+			return err
+		}
+		for partition, block := range offsets.Blocks[topic] {
+			if block.Err != sarama.ErrNoError {
+				return fmt.Errorf("%s/%d: %w", topic, partition, block.Err)
+			}
+		}
+		return nil
+	})
 }
 
 // Leader returns the node that leads a partition, or -1 if none does.

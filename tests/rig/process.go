@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -20,6 +21,7 @@ type Process struct {
 	cmd    *exec.Cmd
 	log    string
 	exited chan struct{}
+	paused atomic.Bool
 }
 
 // Start runs cmd until the test ends, and shows the end of its output if the test fails.
@@ -82,10 +84,26 @@ func (p *Process) Wait() *os.ProcessState {
 func (p *Process) Signal(signal os.Signal) { _ = p.cmd.Process.Signal(signal) }
 
 // Pause freezes the process: its connections stay open and silent.
-func (p *Process) Pause() { p.Signal(syscall.SIGSTOP) }
+func (p *Process) Pause() {
+	p.paused.Store(true)
+	p.Signal(syscall.SIGSTOP)
+}
 
 // Resume undoes Pause.
-func (p *Process) Resume() { p.Signal(syscall.SIGCONT) }
+func (p *Process) Resume() {
+	p.Signal(syscall.SIGCONT)
+	p.paused.Store(false)
+}
+
+// running reports whether the process has neither ended nor been paused.
+func (p *Process) running() bool {
+	select {
+	case <-p.exited:
+		return false
+	default:
+		return !p.paused.Load()
+	}
+}
 
 // Kill ends the process with SIGKILL, and waits for it.
 func (p *Process) Kill() {
