@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -83,7 +82,9 @@ func (r *reading) forget(f *tracked) {
 
 // round reads all that is new. It returns false if a file changed under it.
 func (r *reading) round(ctx context.Context) (settled bool, err error) {
-	if err := r.scan(); err != nil {
+	if err := r.scan(); errors.Is(err, errMoved) {
+		return false, nil
+	} else if err != nil {
 		return false, err
 	}
 	if r.dirty { // committing a new file fixes its IDs, whatever it is renamed to
@@ -145,21 +146,8 @@ func (r *reading) visit(ctx context.Context, f *tracked) error {
 }
 
 // open gives f a handle on the file that the scan saw.
-func (r *reading) open(f *tracked) error {
-	handle, err := os.Open(r.pathOf(f))
-	if errors.Is(err, fs.ErrNotExist) {
-		return errMoved
-	} else if err != nil {
-		return err
-	}
-	f.handle = handle
-	info, err := handle.Stat()
-	if err == nil && !os.SameFile(info, f.info) {
-		err = errMoved
-	}
-	if err != nil {
-		f.close()
-	}
+func (r *reading) open(f *tracked) (err error) {
+	f.handle, err = openSame(r.pathOf(f), f.info)
 	return err
 }
 

@@ -75,13 +75,17 @@ type scan struct {
 	dirs    map[string][]entry
 }
 
-// scan brings the list of files up to date. Those met before stay ahead of new ones, so that a
-// rotated file is read to its end first.
+// scan brings the list of files up to date. After errMoved the list is fit only for another scan.
 func (r *reading) scan() error {
 	matches, err := r.matches()
 	if err != nil {
 		return err
 	}
+	return r.pair(matches)
+}
+
+// pair keeps the files met before ahead of new ones, so that a rotated file is read to its end first.
+func (r *reading) pair(matches []entry) error {
 	s := &scan{r, map[string]entry{}, map[identity]bool{}, map[identity]bool{}, map[string][]entry{}}
 	for _, e := range matches {
 		s.byPath[e.path], s.matched[e.identity] = e, true
@@ -191,7 +195,7 @@ func (s *scan) tryEach(f *tracked, candidates []entry, fits func(entry) bool) (b
 			continue
 		}
 		if !unchanged(f.read, e.info) {
-			if ok, err := f.isAt(e.path); err != nil {
+			if ok, err := f.isAt(e); err != nil {
 				return false, err
 			} else if !ok {
 				continue

@@ -88,12 +88,29 @@ func (f *tracked) isIn(file io.ReaderAt) (bool, error) {
 	return mark == f.Mark, err
 }
 
-// isAt is isIn for the file at a path.
-func (f *tracked) isAt(path string) (bool, error) {
+// openSame opens the file that seen describes, and returns errMoved if it is no longer at path.
+func openSame(path string, seen fs.FileInfo) (*os.File, error) {
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
+		return nil, errMoved
 	} else if err != nil {
+		return nil, err
+	}
+	info, err := file.Stat()
+	if err == nil && !os.SameFile(info, seen) {
+		err = errMoved
+	}
+	if err != nil {
+		_ = file.Close() // nothing was read
+		return nil, err
+	}
+	return file, nil
+}
+
+// isAt is isIn for an entry. It returns errMoved if the entry has since left its path.
+func (f *tracked) isAt(e entry) (bool, error) {
+	file, err := openSame(e.path, e.info)
+	if err != nil {
 		return false, err
 	}
 	defer file.Close()
