@@ -71,9 +71,11 @@ func (s *Set) Place(ctx context.Context, key protocol.ID, here Standing) (place 
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	var highest uint64 // of several that would do, the owner is the one to name
 	for p, err := range absent {
 		place.Unanswered = append(place.Unanswered, p.name())
-		if p.inGrace() && (p.node == "" || rank(key, p.node) > bestRank) {
+		if r := rank(key, p.node); p.inGrace() && (p.node == "" || r > bestRank) && r >= highest {
+			highest = r
 			place.Absent = fmt.Errorf("the node %s may have this idempotency key, and does not answer (%w)", p.name(), err)
 		}
 	}
