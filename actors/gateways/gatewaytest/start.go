@@ -3,6 +3,7 @@ package gatewaytest
 import (
 	"context"
 	"log/slog"
+	"strings"
 	"testing"
 	"time"
 
@@ -109,6 +110,16 @@ func (r *Running) AwaitEvents(n int) []protocol.Event {
 	r.t.Helper()
 	r.Await("events", func() bool { return len(r.engine.Events()) >= n })
 	return r.engine.Events()
+}
+
+// AwaitError waits until the gateway is paused for a cause that contains text. Other causes may
+// come first, as when a real server is slow.
+func (r *Running) AwaitError(text string) {
+	r.t.Helper()
+	r.Await("the error "+text, func() bool {
+		status := r.Status()
+		return status.State == "paused" && strings.Contains(status.LastError, text)
+	})
 }
 
 // AwaitState waits until the gateway is "running", "paused" or "finished".

@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"fmt"
 	"strconv"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -190,7 +189,7 @@ func waitsForRegistry(top *topic) {
 	setup := top.setup("")
 	setup.Env.Schemas = &schemas
 	running := setup.Start(t, &engine)
-	require.Contains(t, running.AwaitState("paused").LastError, "the registry is down")
+	running.AwaitError("the registry is down")
 	require.Empty(t, engine.DeadLetters())
 	schemas.down.Store(false)
 	require.Equal(t, []string{"[1]", "[3]"}, texts(running.AwaitEvents(2)))
@@ -224,7 +223,7 @@ func listedPartitions(top *topic) {
 	require.Equal(t, []string{"2"}, texts(engine.Events()))
 
 	running = top.setup(`,"partitions":[3]`).Start(t, &engine)
-	require.Contains(t, running.AwaitState("paused").LastError, "has no partition 3")
+	running.AwaitError("has no partition 3")
 	require.Len(t, running.Probe(t.Context()), 1)
 }
 
@@ -284,7 +283,7 @@ func pausedMemberIsLeft(top *topic) {
 	})
 	top.produce(kgo.StringRecord("1"))
 	first := setup.Start(t, &stuck)
-	first.Await("a refused batch", func() bool { return strings.Contains(first.Status().LastError, "not_produced") })
+	first.AwaitError("not_produced")
 	began := time.Now()
 	setup.Start(t, &gatewaytest.Engine{}).AwaitEvents(1)
 	require.Less(t, time.Since(began), 45*time.Second, "sarama's own rebalance timeout is a minute")
