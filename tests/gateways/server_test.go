@@ -1,10 +1,11 @@
 package gateways
 
 import (
-	"bufio"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -30,7 +31,7 @@ type server struct {
 
 func newServer(t *testing.T, config string, args ...any) *server {
 	s := &server{t: t, random: rand.New(rand.NewPCG(1, 2))}
-	s.Server = rig.NewServer(t, "schemas: {dir: ./schemas}\n"+fmt.Sprintf(config, args...))
+	s.Server = rig.NewServer(t, "schemas: {dir: ./schemas}\ndefaults: {timeout: 2m}\n"+fmt.Sprintf(config, args...))
 	require.NoError(t, os.Mkdir(filepath.Join(s.Dir, "schemas"), 0o700))
 	s.append("schemas/in.avsc", rowSchema)
 	s.append("schemas/out.avsc", rowSchema)
@@ -88,10 +89,21 @@ type record struct {
 	Value json.RawMessage
 }
 
+// records reads a stream, once it can: a broker that is slow to answer counts as down.
 func (s *server) records(stream string) (records []record) {
-	for lines := bufio.NewScanner(strings.NewReader(string(s.call("GET", "/v1/streams/"+stream+"/records", "")))); lines.Scan(); {
+	var status int
+	var reply string
+	require.NoError(s.t, s.Await(s.t.Context(), func() error {
+		status, reply = rig.Call(s.t.Context(), "GET", s.URL+"/v1/streams/"+stream+"/records", "")
+		if status == http.StatusServiceUnavailable {
+			return errors.New(reply)
+		}
+		return nil
+	}))
+	require.Equal(s.t, http.StatusOK, status, reply)
+	for line := range strings.Lines(reply) {
 		var r record
-		require.NoError(s.t, json.Unmarshal(lines.Bytes(), &r))
+		require.NoError(s.t, json.Unmarshal([]byte(line), &r))
 		records = append(records, r)
 	}
 	return records
