@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"headgate/api/client"
 	"headgate/protocol"
 )
 
@@ -86,13 +87,28 @@ func eventually(t *testing.T, check func(c *assert.CollectT)) {
 	require.EventuallyWithT(t, check, 2*time.Minute, 20*time.Millisecond)
 }
 
-// awaitPeers waits until a node hears all the others.
-func awaitPeers(t *testing.T, url string) {
+// awaitOK repeats a call until it gets a 200.
+func awaitOK(t *testing.T, url, call, body string) (r reply) {
+	t.Helper()
+	eventually(t, func(c *assert.CollectT) {
+		var err error
+		r, err = try(t.Context(), url, call, body)
+		require.NoError(c, err)
+		require.Equal(c, http.StatusOK, r.status, "%s: %s", call, r.body)
+	})
+	return r
+}
+
+// awaitPeers waits until a node hears all the others, but for those that are gone.
+func awaitPeers(t *testing.T, url string, gone ...string) {
 	t.Helper()
 	eventually(t, func(c *assert.CollectT) {
 		r, err := try(t.Context(), url, "GET /v1/status", "")
 		require.NoError(c, err)
 		require.Equal(c, http.StatusOK, r.status)
-		require.Empty(c, r.unanswered)
+		require.Equal(c, strings.Join(gone, ", "), r.unanswered)
+		var status client.Status
+		require.NoError(c, json.Unmarshal([]byte(r.body), &status))
+		require.Equal(c, gone, status.Unanswered)
 	})
 }

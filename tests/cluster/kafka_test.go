@@ -11,7 +11,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"headgate/api/client"
 	"headgate/protocol"
 	"headgate/tests/history"
 	"headgate/tests/rig"
@@ -56,11 +55,17 @@ gateways:
 		{stream: "journaled", ack: protocol.Persisted, retries: true},
 	}
 	for _, stream := range []string{"replicated", "persisted", "keyed", "journaled", "copy"} {
-		do(t, 200, balancer, "POST /registry/subjects/"+stream+"-value/versions", registration(rowSchema))
+		awaitOK(t, balancer, "POST /registry/subjects/"+stream+"-value/versions", registration(rowSchema))
+	}
+	for _, n := range nodes { // a node that is behind may tell a sender that there is no schema
+		awaitOK(t, n.URL, "GET /registry/subjects/copy-value/versions/latest", "")
 	}
 	stop := sendAll(t, balancer, senders)
 	eventually(t, func(e *assert.CollectT) {
-		gateways := get[[]protocol.GatewayStatus](t, balancer, "/v1/gateways")
+		r, err := try(t.Context(), balancer, "GET /v1/gateways", "")
+		require.NoError(e, err)
+		var gateways []protocol.GatewayStatus
+		require.NoError(e, json.Unmarshal([]byte(r.body), &gateways), r.body)
 		require.Len(e, gateways, 3)
 		for _, g := range gateways {
 			require.Positive(e, g.Events, "the group shares the topic with %s", g.Node)
@@ -68,11 +73,12 @@ gateways:
 	})
 
 	t.Log("killing a node and bringing it back")
-	for _, n := range []*rig.Server{b, a} {
+	for i, n := range []*rig.Server{b, a} {
 		n.Kill()
 		awaitProgress(t, senders[:2])
-		require.Len(t, get[client.Status](t, balancer, "/v1/status").Unanswered, 1)
+		awaitPeers(t, balancer, []string{"b", "a"}[i])
 		n.Start()
+		awaitPeers(t, n.URL)
 		awaitProgress(t, senders)
 	}
 
@@ -81,6 +87,7 @@ gateways:
 		require.Zero(t, n.Stop())
 		awaitProgress(t, senders[:2])
 		n.Start()
+		awaitPeers(t, n.URL)
 		awaitProgress(t, senders)
 	}
 
@@ -88,7 +95,7 @@ gateways:
 	do(t, 202, c.URL, "POST /v1/drain", "")
 	require.Zero(t, c.Wait().ExitCode())
 	awaitProgress(t, senders[:2])
-	require.Equal(t, []string{"c"}, get[client.Status](t, balancer, "/v1/status").Unanswered)
+	awaitPeers(t, balancer, "c")
 	// The others forget it in one more round of restarts. Its keys have waited until now.
 	for _, n := range nodes[:2] {
 		require.Zero(t, n.Stop())
@@ -112,6 +119,8 @@ gateways:
 // registerAtOnce has two nodes register different schemas at the same time, and a third say what
 // each id means.
 func registerAtOnce(t *testing.T, a, b, c *rig.Server) {
+	// The third must have reached the catalog, whose topic may still be in the making.
+	awaitOK(t, c.URL, "POST /registry/subjects/first-value/versions", registration(rowSchema))
 	replies := make([]reply, 8)
 	var registering sync.WaitGroup
 	for i := range replies {

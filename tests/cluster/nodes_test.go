@@ -50,7 +50,7 @@ func startNodes(t *testing.T, settings string) (a, b, c *node) {
 		n := &node{t: t, name: name, url: fmt.Sprint("http://127.0.0.1:", rig.FreePort(t))}
 		nodes, addresses = append(nodes, n), append(addresses, n.network())
 	}
-	file := write("headgate.yaml", fmt.Sprintf("schemas: {dir: .}\npeers: [%s]%s%s", strings.Join(addresses, ", "), tokens, settings))
+	file := write("headgate.yaml", fmt.Sprintf("schemas: {dir: .}\ndefaults: {timeout: 2m}\npeers: [%s]%s%s", strings.Join(addresses, ", "), tokens, settings))
 	for _, n := range nodes {
 		var err error
 		n.config, err = headgate.LoadConfig(file)
