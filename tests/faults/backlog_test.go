@@ -17,7 +17,7 @@ const memoryCap = 400_000_000
 func backlog(t *testing.T, cluster *rig.Cluster) {
 	goal := size[int64](48<<20, 2<<30)
 	s := newScene(t, cluster, "backlog", mix{acks: []protocol.Ack{protocol.Persisted}, most: 400, pad: 1000})
-	s.proxy.shut.Store(true)
+	s.proxy.cut()
 	var peak int64
 	var slowestStart time.Duration
 	build := func(bytes int64) {
@@ -46,12 +46,21 @@ func backlog(t *testing.T, cluster *rig.Cluster) {
 	built, onDisk := s.destination(t, "backlog").BacklogBytes, diskUse(t, s.DataDir)
 	require.GreaterOrEqual(t, built, goal)
 
+	// Half of it drains, a request at a time, so that the kill finds the rest still there.
+	turns := make(chan struct{})
+	s.proxy.turns.Store(&turns)
 	s.proxy.shut.Store(false)
 	start := time.Now()
 	await(t, func() error {
+		select {
+		case turns <- struct{}{}:
+		default:
+		}
 		return unless(s.destination(t, "backlog").BacklogBytes < goal/2, "the backlog does not drain")
 	})
 	restart()
+	require.Greater(t, s.destination(t, "backlog").BacklogBytes, goal/4)
+	close(turns)
 	s.awaitDrained(t, "backlog")
 	draining := time.Since(start)
 	await(t, func() error {

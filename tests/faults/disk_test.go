@@ -2,8 +2,11 @@ package faults
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"path"
+	"runtime/pprof"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -19,23 +22,41 @@ import (
 
 func isLog(name string) bool { return path.Ext(name) == ".log" }
 
+// rotatingLog reports whether the Pebble whose goroutines have a label is between two logs. A
+// failure there ends the whole process, with a panic that cannot be recovered, so a test in that
+// process must play the end itself.
+func rotatingLog(label string) bool {
+	var stacks strings.Builder
+	_ = pprof.Lookup("goroutine").WriteTo(&stacks, 1) // a Builder takes everything
+	return slices.ContainsFunc(strings.Split(stacks.String(), "\n\n"), func(stack string) bool {
+		return strings.Contains(stack, label) && strings.Contains(stack, "(*DB).rotateWAL")
+	})
+}
+
 // liveUntilDiskFails runs a server under load, and fails one of its writes or syncs. The server
 // may carry on or give up. It reports true if it gave up, which in a process of its own ends it.
 func (s *site) liveUntilDiskFails(t *testing.T) (gaveUp bool) {
 	l, config := newLife(s.broker), s.crashConfig()
 	cause := []error{syscall.EIO, syscall.ENOSPC}[s.random.IntN(2)]
 	var fuse atomic.Int64
+	ended, end := context.WithCancel(t.Context())
+	defer end()
 	l.setup.store.Fatal = func(string) {
 		l.cut()
+		end()
 		select {} // as a process that has ended, it holds its locks and does nothing more
 	}
+	label := rand.Text()
 	disk := errorfs.Wrap(s.disk, errorfs.InjectorFunc(func(op errorfs.Op) error {
 		if op.Kind.ReadOrWrite() == errorfs.OpIsWrite && fuse.Add(-1) == 0 {
+			if rotatingLog(label) {
+				l.setup.store.Fatal(cause.Error())
+			}
 			return cause
 		}
 		return nil
 	}))
-	require.NoError(t, l.start(disk))
+	pprof.Do(t.Context(), pprof.Labels("life", label), func(context.Context) { require.NoError(t, l.start(disk)) })
 	fuse.Store(1 + s.random.Int64N(200))
 	stop := load(t, func(ctx context.Context, p *parcel) protocol.Outcome {
 		outcome := make(chan protocol.Outcome, 1)
@@ -52,7 +73,14 @@ func (s *site) liveUntilDiskFails(t *testing.T) (gaveUp bool) {
 	gaveUp = !l.cut()
 	left := s.disk.CrashClone(config)
 	if !gaveUp {
-		l.stop(t)
+		closed := make(chan error, 1)
+		go func() { closed <- l.close() }()
+		select {
+		case err := <-closed:
+			require.NoError(t, err)
+		case <-ended.Done(): // a failure in the background may come to light this late
+			gaveUp = true
+		}
 	}
 	s.disk = left
 	return gaveUp

@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"strings"
@@ -134,7 +135,7 @@ func topicRecreated(t *testing.T, cluster *rig.Cluster) {
 	stop := load(t, s.post, 1, s.ledger)
 	await(t, func() error { return unless(s.proxy.dropped.Load() > 3, "no reply was dropped") })
 	stop()
-	s.proxy.shut.Store(true)
+	s.proxy.cut()
 	cluster.DeleteTopic(t, "reborn")
 	cluster.CreateTopic(t, "reborn", 2)
 	s.proxy.dropEvery.Store(0)
@@ -167,7 +168,20 @@ transports:
 		return unless(status.State == "paused" && strings.Contains(status.LastError, "authorized"), "%+v", status)
 	})
 	during := pace()
-	require.Equal(t, "ok", s.destination(t, "healthy").State)
+	await(t, func() error {
+		status := s.destination(t, "healthy")
+		return unless(status.State == "ok", "%+v", status)
+	})
+	// The load may bring no new request: its senders can all be busy repeating ones in doubt.
+	await(t, func() error {
+		var r reply
+		denied.send(t.Context(), func(ctx context.Context, p *parcel) protocol.Outcome {
+			var err error
+			r, err = s.deliver(ctx, p, "&timeout=1500ms")
+			return outcomeOf(r, err)
+		}, denied.pack(protocol.Replicated, "x"))
+		return unless(r.Outcome == protocol.NotProduced && strings.Contains(r.Errors[0].Message, "authorized"), "%+v", r)
+	})
 	allow()
 	await(t, func() error { return unless(s.destination(t, "denied").State == "ok", "it is still paused") })
 	t.Logf("the healthy topic: %.0f requests a second before, %.0f while the other was stuck", before, during)
@@ -193,6 +207,8 @@ func recordRefused(t *testing.T, cluster *rig.Cluster) {
 			}, false)
 		})
 		awaitSetting(t, cluster, "strict", "max.message.bytes", bytes)
+		// A broker shows a setting before its logs have it, but is done before the next change.
+		cluster.CreateTopic(t, "after-"+bytes, 1)
 	}
 	// withLarge notes three records, of which the second is large and has no place in the order.
 	withLarge := func(ack protocol.Ack) *parcel {
@@ -202,17 +218,21 @@ func recordRefused(t *testing.T, cluster *rig.Cluster) {
 	}
 
 	// The limit is lowered after the record was acked, so it is the broker that refuses it.
-	s.proxy.shut.Store(true)
+	s.proxy.cut()
 	acked := withLarge(protocol.Persisted)
-	require.True(t, l.send(t.Context(), s.post, acked))
+	require.True(t, l.send(t.Context(), s.postPatiently, acked))
 	limit("4000")
 	s.proxy.shut.Store(false)
 	s.awaitDrained(t, "strict")
 
 	// Now the limit is known, and the sender is told.
 	skipped := withLarge(protocol.Replicated)
-	r, err := s.deliver(t.Context(), skipped, "&on_invalid=skip")
-	require.NoError(t, err)
+	var r reply
+	await(t, func() (err error) { // brokers that are slow to answer count as down
+		r, err = s.deliver(t.Context(), skipped, "&on_invalid=skip")
+		require.NoError(t, err)
+		return unless(r.Outcome != protocol.NotProduced, "%+v", r)
+	})
 	require.Equal(t, http.StatusMultiStatus, r.status, "%+v", r)
 	require.Len(t, r.Errors, 1)
 	require.Equal(t, 1, *r.Errors[0].Record)
@@ -226,7 +246,10 @@ func recordRefused(t *testing.T, cluster *rig.Cluster) {
 	l.verify(t, inTopic(t, cluster, "strict"))
 
 	limit("100000")
-	s.confirm(t)
+	await(t, func() error {
+		status, text := rig.Call(t.Context(), http.MethodPost, s.URL+"/v1/validate/strict", string(acked.rows[1]))
+		return unless(status == http.StatusOK, "the server goes by the old limit: %s", text)
+	})
 	fetch(t, s.server, http.MethodPost, "/v1/dead-letters/replay?all=true", func(result protocol.DeadLetterResult) {
 		require.Equal(t, protocol.DeadLetterResult{Matched: 2, Replayed: 2}, result)
 	})
@@ -244,7 +267,7 @@ func noise(length int) string {
 	return string(text)
 }
 
-// awaitSetting waits until every broker has applied a topic's setting.
+// awaitSetting waits until every broker has heard of a topic's setting.
 func awaitSetting(t *testing.T, cluster *rig.Cluster, topic, name, value string) {
 	for _, address := range cluster.Brokers() {
 		broker := sarama.NewBroker(address)
@@ -286,6 +309,9 @@ func leadersFail(t *testing.T, cluster *rig.Cluster) {
 		if round < rounds-1 {
 			cluster.Start(t, leader)
 		}
+	}
+	for _, l := range others {
+		l.advance(t, 1)
 	}
 	stop()
 	stopOthers()

@@ -24,8 +24,11 @@ func killOften(t *testing.T, s *server, kills int, ledgers, quieter []*ledger) {
 	}
 	for _, l := range ledgers {
 		l.advance(t, 50)
+		await(t, func() error { return unless(l.repeats.Load() > 0, "no request to %s was repeated", l.stream) })
 		require.Positive(t, l.Counts().Unknown)
-		require.Positive(t, l.repeats.Load())
+	}
+	for _, l := range quieter {
+		await(t, func() error { return unless(l.Counts().Acked > 0, "%s acks nothing", l.stream) })
 	}
 	stop()
 	stopQuieter()
@@ -86,7 +89,7 @@ func TestSecondServerIsRefused(t *testing.T) {
 		require.Error(t, err)
 		require.Contains(t, output, "is in use by another server")
 	}
-	require.True(t, l.send(t.Context(), s.post, l.pack(protocol.Persisted, "x")))
+	require.True(t, l.send(t.Context(), s.postPatiently, l.pack(protocol.Persisted, "x")))
 	s.awaitDrained(t, "a")
 	l.verify(t, s.stored(t, "a"))
 }

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/stretchr/testify/require"
@@ -86,12 +87,14 @@ func (l *life) start(fs vfs.FS) (err error) {
 }
 
 // stop delivers nothing more.
-func (l *life) stop(t *testing.T) {
+func (l *life) stop(t *testing.T) { require.NoError(t, l.close()) }
+
+func (l *life) close() error {
 	ctx, cancel := context.WithCancel(context.Background())
 	cancel()
 	l.engine.Close(ctx)
 	l.catalog.Close()
-	require.NoError(t, errors.Join(l.local.Close(), l.store.Close()))
+	return errors.Join(l.local.Close(), l.store.Close())
 }
 
 // cut cuts the power, and reports whether it was on.
@@ -130,7 +133,7 @@ func (l *life) across(ctx context.Context, destination string, do func()) error 
 }
 
 func (l *life) submit(ctx context.Context, p *parcel) *protocol.Report {
-	r := &protocol.Request{Metadata: protocol.Metadata{Stream: p.stream, Ack: p.ack}, IdempotencyKey: p.idempotency}
+	r := &protocol.Request{Metadata: protocol.Metadata{Stream: p.stream, Ack: p.ack}, IdempotencyKey: p.idempotency, Timeout: 2 * time.Minute}
 	for _, data := range p.rows {
 		r.Events = append(r.Events, protocol.Event{Data: data})
 	}

@@ -26,6 +26,15 @@ type proxy struct {
 	dropEvery atomic.Int64 // if not 0, one in so many replies to Produce is lost with its connection
 	replies   atomic.Int64
 	dropped   atomic.Int64
+	turns     atomic.Pointer[chan struct{}] // if set, each Produce waits to receive from it
+	producing sync.RWMutex                  // read-locked while a Produce is on its way
+}
+
+// cut begins an outage, and returns once no Produce is left on its way.
+func (p *proxy) cut() {
+	p.producing.Lock()
+	defer p.producing.Unlock()
+	p.shut.Store(true)
 }
 
 func newProxy(t *testing.T, brokers []string) *proxy {
@@ -62,31 +71,54 @@ func (p *proxy) relay(ctx context.Context, client net.Conn, address string) {
 	defer context.AfterFunc(ctx, func() { _, _ = client.Close(), broker.Close() })()
 	for {
 		request, ok := readFrame(client)
-		if !ok || p.shut.Load() {
-			return
-		}
-		if _, err := broker.Write(request); err != nil {
-			return
-		}
-		response, ok := readFrame(broker)
 		if !ok {
 			return
 		}
-		switch binary.BigEndian.Uint16(request[4:]) {
-		case metadataAPI:
-			for _, port := range p.ports {
-				response = bytes.ReplaceAll(response, port[0], port[1])
-			}
-		case produceAPI:
-			if every := p.dropEvery.Load(); every > 0 && p.replies.Add(1)%every == 0 {
-				p.dropped.Add(1)
-				return
-			}
+		response, ok := p.carry(ctx, broker, request)
+		if !ok {
+			return
 		}
 		if _, err := client.Write(response); err != nil {
 			return
 		}
 	}
+}
+
+// carry returns the broker's reply, or false if the connection is to be lost.
+func (p *proxy) carry(ctx context.Context, broker net.Conn, request []byte) ([]byte, bool) {
+	api := binary.BigEndian.Uint16(request[4:])
+	if api == produceAPI {
+		if turns := p.turns.Load(); turns != nil {
+			select {
+			case <-*turns:
+			case <-ctx.Done():
+			}
+		}
+		p.producing.RLock()
+		defer p.producing.RUnlock()
+	}
+	if p.shut.Load() {
+		return nil, false
+	}
+	if _, err := broker.Write(request); err != nil {
+		return nil, false
+	}
+	response, ok := readFrame(broker)
+	if !ok {
+		return nil, false
+	}
+	switch api {
+	case metadataAPI:
+		for _, port := range p.ports {
+			response = bytes.ReplaceAll(response, port[0], port[1])
+		}
+	case produceAPI:
+		if every := p.dropEvery.Load(); every > 0 && p.replies.Add(1)%every == 0 {
+			p.dropped.Add(1)
+			return nil, false
+		}
+	}
+	return response, true
 }
 
 func readFrame(conn net.Conn) ([]byte, bool) {

@@ -31,7 +31,7 @@ func TestRepairKeepsTheRest(t *testing.T) {
 		if i == requests/2 {
 			pad = strings.Repeat("y", 1000)
 		}
-		require.True(t, l.send(t.Context(), s.post, l.pack(protocol.Replicated, pad)))
+		require.True(t, l.send(t.Context(), s.postPatiently, l.pack(protocol.Replicated, pad)))
 	}
 	s.Kill()
 	logs, err := filepath.Glob(filepath.Join(s.DataDir, "store", "*.log"))
@@ -50,7 +50,7 @@ func TestRepairKeepsTheRest(t *testing.T) {
 
 	s.Start()
 	last := l.pack(protocol.Replicated, "x")
-	require.True(t, l.send(t.Context(), s.post, last))
+	require.True(t, l.send(t.Context(), s.postPatiently, last))
 	held := s.stored(t, "a")
 	err = l.Check(held, history.ExactlyOnce)
 	require.ErrorIs(t, err, history.ErrLost)

@@ -32,7 +32,7 @@ type server struct {
 
 func serve(t *testing.T, config string, streams ...string) *server {
 	s := &server{
-		Server: rig.NewServer(t, "schemas: {dir: ./schemas}\n"+config),
+		Server: rig.NewServer(t, "schemas: {dir: ./schemas}\ndefaults: {timeout: 2m}\n"+config),
 		client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64}},
 	}
 	t.Cleanup(s.client.CloseIdleConnections)
@@ -89,7 +89,15 @@ func (s *server) deliver(ctx context.Context, p *parcel, query string) (reply, e
 
 // post has a short timeout, so that requests run out of time while a fault lasts.
 func (s *server) post(ctx context.Context, p *parcel) protocol.Outcome {
-	r, err := s.deliver(ctx, p, "&timeout=1500ms")
+	return outcomeOf(s.deliver(ctx, p, "&timeout=1500ms"))
+}
+
+// postPatiently is for a request that must be taken, however busy the machine is.
+func (s *server) postPatiently(ctx context.Context, p *parcel) protocol.Outcome {
+	return outcomeOf(s.deliver(ctx, p, ""))
+}
+
+func outcomeOf(r reply, err error) protocol.Outcome {
 	if err != nil {
 		return protocol.Unknown
 	}
