@@ -73,7 +73,11 @@ func StartKafka(ctx context.Context, dir string, options ...KafkaOption) (*Clust
 			if err := c.format(ctx, id); err != nil {
 				return err
 			}
-			return c.start(ctx, id, len(c.nodes))
+			if err := c.start(ctx, id, len(c.nodes)); err != nil {
+				return err
+			}
+			n := c.nodes[id]
+			return n.process.Await(ctx, func() error { return n.ask(takesProducers) })
 		})
 	}
 	if err := group.Wait(); err != nil {
@@ -81,6 +85,15 @@ func StartKafka(ctx context.Context, dir string, options ...KafkaOption) (*Clust
 		return nil, err
 	}
 	return c, nil
+}
+
+// takesProducers fails until a new broker has its first block of producer ids.
+func takesProducers(broker *sarama.Broker) error {
+	response, err := broker.InitProducerID(&sarama.InitProducerIDRequest{Version: 1})
+	if err == nil && response.Err != sarama.ErrNoError {
+		return response.Err
+	}
+	return err
 }
 
 // layOut gives each node its directory and addresses.
