@@ -37,6 +37,9 @@ func TestEveryTargetOfADefaultRunIsJudged(t *testing.T) {
 		for _, side := range b.sides(s, 1) {
 			r.add(s.name, side, sample{1, 1, 1, 1, 1})
 		}
+		if s.inTurns {
+			r.add(s.name, native, sample{1, 1, 1, 1, 1})
+		}
 	}
 	for _, s := range chosen {
 		for _, target := range s.targets {

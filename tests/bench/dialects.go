@@ -27,7 +27,7 @@ func dialectScenarios() []*scenario {
 		path: v3 + ":batch", contentType: "application/json", body: restV3Batch, status: http.StatusMultiStatus,
 	}}
 	for _, s := range list {
-		s.drive, s.targets = (*trial).postInTurns, []target{{perCPU, 0.8, key{side: native}}}
+		s.inTurns, s.targets = true, []target{{perCPU, 0.8, key{side: native}}}
 	}
 	return list
 }

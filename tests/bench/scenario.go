@@ -45,13 +45,16 @@ type scenario struct {
 
 	codec       string // Kafka's compression, if not the flag's
 	withCeiling bool
+	inTurns     bool    // with /v1, whose sample is the side native
 	local       bool    // Headgate has no Kafka
 	config      string  // more of Headgate's config
 	peer        *tuning // nil if Bento has no part
 }
 
 func (s *scenario) fillIn() {
-	if s.drive == nil {
+	if s.inTurns {
+		s.drive = (*trial).postInTurns
+	} else if s.drive == nil {
 		s.drive = (*trial).post
 	}
 	if s.shape.record == nil {
