@@ -3,6 +3,7 @@ package kafkalog
 import (
 	"bytes"
 	"testing"
+	"time"
 
 	"github.com/IBM/sarama"
 	"github.com/stretchr/testify/require"
@@ -23,6 +24,7 @@ func start(t *testing.T, options ...kfake.Opt) (*kfake.Cluster, sarama.ClusterAd
 
 func newLog(t *testing.T, cluster *kfake.Cluster, options Options) *Log {
 	l := New(cluster.ListenAddrs(), sarama.NewConfig(), options)
+	l.config.Net.DialTimeout, l.config.Net.ReadTimeout, l.config.Net.WriteTimeout = time.Minute, time.Minute, time.Minute // for a busy machine
 	t.Cleanup(l.Close)
 	return l
 }

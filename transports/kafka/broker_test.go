@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -49,8 +48,7 @@ func TestLeaderIsKilledUnderARound(t *testing.T) {
 	c.deliver(numbered(0, 100))
 	require.Empty(t, c.Warnings("t"))
 
-	round := c.plan(numbered(100, 100))
-	c.settle(round)
+	round := c.write(numbered(100, 100))
 	leader := cluster.Leader(t, "t", round.Results[0].Partition)
 	cluster.Node(leader).Kill()
 	again := c.crash(round)
@@ -95,7 +93,7 @@ func anotherClientReadsTheBytes(t *testing.T, cluster *rig.Cluster) {
 		}
 	}
 
-	out, err := exec.CommandContext(t.Context(), kcat, "-b", cluster.Brokers()[0], "-C", "-t", "bytes", "-e", "-q", "-J", "-X", "check.crcs=true").Output()
+	out, err := exec.CommandContext(t.Context(), kcat, "-b", cluster.Brokers()[0], "-m", "60", "-C", "-t", "bytes", "-e", "-q", "-J", "-X", "check.crcs=true").Output()
 	require.NoError(t, err)
 	var got []seenByKcat
 	for line := range strings.Lines(string(out)) {
@@ -193,8 +191,7 @@ func oldRoundIsNotWrittenAgain(t *testing.T, cluster *rig.Cluster) {
 	c.deliver(numbered(0, 20))
 	var rounds []*protocol.Round
 	for i := 1; i <= 8; i++ {
-		rounds = append(rounds, c.plan(numbered(i*20, 20)))
-		c.settle(rounds[i-1])
+		rounds = append(rounds, c.write(numbered(i*20, 20)))
 	}
 	recent, old := c.crash(rounds[7]), c.crash(rounds[0])
 	c.settle(recent)
@@ -207,8 +204,7 @@ func oldRoundIsNotWrittenAgain(t *testing.T, cluster *rig.Cluster) {
 func limitIsLoweredDuringACrash(t *testing.T, cluster *rig.Cluster) {
 	cluster.CreateTopic(t, "lowered", 1)
 	c := connect(t, cluster.Brokers(), "lowered", object{"compression": "none"})
-	written := c.plan(numbered(0, 20))
-	c.settle(written)
+	written := c.write(numbered(0, 20))
 	unsent := c.plan(numbered(20, 20))
 	cluster.Admin(t, func(admin sarama.ClusterAdmin) error {
 		return admin.IncrementalAlterConfig(sarama.TopicResource, c.topic, map[string]sarama.IncrementalAlterConfigsEntry{
@@ -233,8 +229,7 @@ func limitIsLoweredDuringACrash(t *testing.T, cluster *rig.Cluster) {
 func partitionsAreAdded(t *testing.T, cluster *rig.Cluster) {
 	cluster.CreateTopic(t, "growing", 1)
 	c := connect(t, cluster.Brokers(), "growing", nil)
-	round := c.plan([]protocol.Record{record("order-1", "before")})
-	c.settle(round)
+	round := c.write([]protocol.Record{record("order-1", "before")})
 	reader := connect(t, cluster.Brokers(), "growing", nil)
 	values := reader.follow(protocol.ReadOptions{})
 	require.Equal(t, "before", <-values)
@@ -284,12 +279,7 @@ func collidingNameIsRefused(t *testing.T, cluster *rig.Cluster) {
 	cluster.CreateTopic(t, "web.clicks", 1)
 	c, r := connect(t, cluster.Brokers(), "web_clicks", nil), record("k", "a")
 	r.Origin = creating
-	c.eventually(func() error { // Check lets a record pass if the broker is slow to answer
-		if codes := c.check(r); !slices.Equal(codes, []string{codeInvalidTopic}) {
-			return fmt.Errorf("the codes are %v", codes)
-		}
-		return nil
-	})
+	require.Equal(t, []string{codeInvalidTopic}, c.check(r))
 }
 
 func deletionEndsAFollower(t *testing.T, cluster *rig.Cluster) {

@@ -22,8 +22,6 @@ const (
 )
 
 const (
-	// checkPatience is how long a request waits for a topic's facts before it goes on without.
-	checkPatience = 2 * time.Second
 	// largestRecord stays under the size of request at which a broker hangs up with no answer.
 	largestRecord = 64 << 20
 	// latestTime is the last millisecond that sarama can write, in the year 2262.
@@ -45,7 +43,7 @@ func (t *transport) Check(ctx context.Context, topic string, records []protocol.
 		return nil, nil
 	}
 	if t.cluster.down() == nil {
-		ctx, cancel := context.WithTimeout(ctx, checkPatience)
+		ctx, cancel := context.WithTimeout(ctx, t.cluster.limits.check)
 		defer cancel()
 		if fresh, err := t.cluster.refresh(ctx, topic, create); err == nil {
 			if f = fresh; f.missing && !create {

@@ -74,11 +74,15 @@ func TestCheckAsksOnlyAtFirstUseAndBeforeARefusal(t *testing.T) {
 	require.NoError(t, cluster.CreateTopic(c.topic, 1, nil))
 	require.Empty(t, c.check(records...))
 
-	asked := cluster.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Metadata}, Count: -1, Observe: true})
+	began := time.Now()
+	asked := cluster.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Metadata}, Count: -1, Observe: true, When: func(request kmsg.Request) bool {
+		return len(request.(*kmsg.MetadataRequest).Topics) > 0 // a heartbeat names none
+	}})
 	for range 100 {
 		require.Empty(t, c.check(records...))
 	}
-	require.LessOrEqual(t, asked.Hits(), 1, "one may be the periodic refresh")
+	hits := asked.Hits()
+	require.LessOrEqual(t, hits, 1+int(time.Since(began)/refreshEvery), "the periodic refresh goes on")
 }
 
 func TestCheckGoesOnWithoutFacts(t *testing.T) {

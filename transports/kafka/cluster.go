@@ -18,16 +18,26 @@ import (
 
 const (
 	heartbeatEvery = 400 * time.Millisecond
-	// A broker that is silent for so long is left for another, and a cluster that is counts as
-	// down. One that refuses connections is down at the next heartbeat.
-	heartbeatPatience, silenceLimit = time.Second, 3 * time.Second
-	// queryPatience is how long a broker may take over a question about topics.
-	queryPatience = 4 * time.Second
 	// dialStagger is the head start that one broker has before the next is tried as well.
 	dialStagger = 200 * time.Millisecond
 	// lineLife bounds how long a broker that is cut off from the others can feed us its old view.
 	lineLife = time.Minute
 )
+
+// limits is how long a transport waits for Kafka before it goes on without.
+type limits struct {
+	// A broker that is silent for so long is left for another, and a cluster that is counts as
+	// down. One that refuses connections is down at the next heartbeat.
+	heartbeat, silence time.Duration
+	// query is how long a broker may take over a question about topics.
+	query time.Duration
+	// check is how long a request waits for a topic's facts.
+	check time.Duration
+	// A read outlasts so many failures in a row, which covers the election of a leader.
+	readAttempts int
+}
+
+var usualLimits = limits{heartbeat: time.Second, silence: 3 * time.Second, query: 4 * time.Second, check: 2 * time.Second, readAttempts: 20}
 
 // cluster is what a transport's sinks and readers share: whether Kafka is up, and the facts of
 // the topics in use. Its background work starts at its first use.
@@ -35,6 +45,7 @@ type cluster struct {
 	bootstrap []string
 	config    *sarama.Config
 	newTopic  *sarama.TopicDetail
+	limits    limits
 	log       *slog.Logger
 
 	start func()
@@ -54,9 +65,9 @@ type members struct {
 	controller string
 }
 
-func newCluster(bootstrap []string, config *sarama.Config, newTopic *sarama.TopicDetail, log *slog.Logger) *cluster {
-	c := &cluster{bootstrap: bootstrap, config: config, newTopic: newTopic, log: log}
-	c.heartbeats, c.queries = newLine(c, heartbeatPatience), newLine(c, queryPatience)
+func newCluster(bootstrap []string, config *sarama.Config, newTopic *sarama.TopicDetail, limits limits, log *slog.Logger) *cluster {
+	c := &cluster{bootstrap: bootstrap, config: config, newTopic: newTopic, limits: limits, log: log}
+	c.heartbeats, c.queries = newLine(c, limits.heartbeat), newLine(c, limits.query)
 	c.members.Store(&members{})
 	ctx, stop := context.WithCancel(context.Background())
 	c.stop = stop
@@ -86,7 +97,7 @@ func (c *cluster) down() error {
 
 func (c *cluster) watchHealth(ctx context.Context) {
 	for ctx.Err() == nil {
-		silence := time.AfterFunc(silenceLimit, func() { c.setHealth(unreachable(errSilent)) })
+		silence := time.AfterFunc(c.limits.silence, func() { c.setHealth(unreachable(errSilent)) })
 		err := c.heartbeats.call(ctx, func(b *sarama.Broker) error {
 			_, err := b.GetMetadata(c.metadataRequest(nil)) // unlike ApiVersions, it needs a login
 			return err
@@ -187,7 +198,7 @@ func (l line) call(ctx context.Context, requests func(*sarama.Broker) error) (er
 	if c, err = l.cluster.dialAny(ctx); err != nil {
 		return err
 	}
-	return hintAtSecurity(try(queryPatience))
+	return hintAtSecurity(try(l.cluster.limits.query))
 }
 
 func (l line) close() {
@@ -197,7 +208,7 @@ func (l line) close() {
 
 // query asks any broker something, and gives up soon however many callers are waiting.
 func (c *cluster) query(ctx context.Context, requests func(*sarama.Broker) error) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, 2*queryPatience, errSilent)
+	ctx, cancel := context.WithTimeoutCause(ctx, 2*c.limits.query, errSilent)
 	defer cancel()
 	return c.queries.call(ctx, requests)
 }

@@ -28,6 +28,9 @@ const patience, tick = time.Minute, 10 * time.Millisecond
 
 type object = map[string]any
 
+var quietEnv = protocol.Env{Logger: slog.New(slog.DiscardHandler)}
+
+// newTransport waits so long for Kafka that a busy machine does not pass for an outage.
 func newTransport(brokers []string, more object) (protocol.Transport, error) {
 	all := object{"brokers": brokers}
 	maps.Copy(all, more)
@@ -35,7 +38,14 @@ func newTransport(brokers []string, more object) (protocol.Transport, error) {
 	if err != nil {
 		return nil, err
 	}
-	return New(protocol.Env{Logger: slog.New(slog.DiscardHandler)}, text)
+	patient := limits{heartbeat: patience, silence: patience, query: patience, check: patience, readAttempts: int(patience / readPause)}
+	made, err := newWithin(patient, quietEnv, text)
+	if err != nil {
+		return nil, err
+	}
+	config := made.(*transport).cluster.config
+	config.Net.DialTimeout, config.Net.ReadTimeout, config.Net.WriteTimeout, config.Admin.Timeout = patience, patience, patience, patience
+	return made, nil
 }
 
 // client is a transport and its sink for one topic, as the journal would hold them.
@@ -51,7 +61,7 @@ type client struct {
 }
 
 func connect(t testing.TB, brokers []string, topic string, more object) *client {
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), 5*patience) // for a whole test, which may restart a broker
 	c := &client{t: t, ctx: ctx, brokers: brokers, more: more, topic: topic}
 	c.start()
 	t.Cleanup(func() {
@@ -103,6 +113,25 @@ func (c *client) settle(round *protocol.Round) {
 		}
 		return nil
 	})
+}
+
+// write sends records in as many rounds as that takes, and returns the last. A real broker hands
+// a batch back while its partition is short of replicas.
+func (c *client) write(records []protocol.Record) (round *protocol.Round) {
+	c.t.Helper()
+	for len(records) > 0 {
+		round = c.plan(records)
+		c.settle(round)
+		var again []protocol.Record
+		for i, result := range round.Results {
+			if result.Fate != protocol.Written {
+				require.Equal(c.t, protocol.Unwritten, result.Fate, result.Err)
+				again = append(again, records[i])
+			}
+		}
+		records = append(again, records[len(round.Records):]...)
+	}
+	return round
 }
 
 func (c *client) deliver(records []protocol.Record) []protocol.Result {

@@ -47,6 +47,10 @@ type transport struct {
 // New makes a Kafka transport. It is a [protocol.TransportKind], and what it returns is also a
 // [protocol.Reader], a [protocol.Monitor] and a [protocol.Prober].
 func New(env protocol.Env, text protocol.Options) (protocol.Transport, error) {
+	return newWithin(usualLimits, env, text)
+}
+
+func newWithin(limits limits, env protocol.Env, text protocol.Options) (protocol.Transport, error) {
 	t := &transport{log: cmp.Or(env.Logger, slog.Default()), doubled: map[string]int{}}
 	o := &t.options
 	o.ProducerExpiry = protocol.Duration(24 * time.Hour)
@@ -73,7 +77,7 @@ func New(env protocol.Env, text protocol.Options) (protocol.Transport, error) {
 	if err := errors.Join(errs...); err != nil {
 		return nil, err
 	}
-	t.cluster = newCluster(o.Brokers, config, o.newTopic(), t.log)
+	t.cluster = newCluster(o.Brokers, config, o.newTopic(), limits, t.log)
 	return t, nil
 }
 

@@ -47,21 +47,24 @@ func TestBusyTopicsShareRequests(t *testing.T) {
 		return nil, nil, false
 	})
 	var senders sync.WaitGroup
+	sent := make([]int, len(clients))
 	for i, c := range clients {
 		senders.Go(func() {
-			for round := range rounds {
+			for round := 0; round < rounds || shared.Load() == 0; round++ {
 				if i == 0 {
 					failOnce(cluster, kmsg.Produce, kerr.RequestTimedOut)
 				}
 				_, err := transporttest.Deliver(c.ctx, c.sink, numbered(round*each, each))
-				assert.NoError(t, err)
+				if sent[i] += each; !assert.NoError(t, err, "after %d shared requests", shared.Load()) {
+					return
+				}
 			}
 		})
 	}
 	senders.Wait()
 	require.Positive(t, shared.Load())
-	for _, c := range clients {
-		c.requireNumbered(rounds * each)
+	for i, c := range clients {
+		c.requireNumbered(sent[i])
 	}
 }
 

@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// A read outlasts so many failures in a row, which covers the election of a leader.
-	readAttempts, readPause = 20, 250 * time.Millisecond
+	// readPause is how long a read waits after a failure.
+	readPause = 250 * time.Millisecond
 	// pollWait is how long a broker holds a fetch that finds nothing.
 	pollWait = 250 * time.Millisecond
 	// followRefresh is how often a follower looks for new partitions.
@@ -86,7 +86,7 @@ func (t *transport) Read(ctx context.Context, topic string, options protocol.Rea
 		case err == nil:
 			failures = 0
 			continue
-		case failures == readAttempts, errors.Is(err, sarama.ErrTopicAuthorizationFailed), t.cluster.down() != nil:
+		case failures == t.cluster.limits.readAttempts, errors.Is(err, sarama.ErrTopicAuthorizationFailed), t.cluster.down() != nil:
 			return protocol.Problemf(protocol.CodeUnavailable, "%v", err)
 		}
 		failures, r.facts = failures+1, nil

@@ -150,6 +150,7 @@ func TestTopicIsCreatedOnlyWhenARecordAllowsIt(t *testing.T) {
 	c.deliver(records)
 	require.Len(t, cluster.PartitionInfos("new"), 5)
 	require.Equal(t, "60000", *cluster.TopicInfo("new").Configs["retention.ms"])
+	require.Empty(t, c.check(records...)) // the periodic refresh may have dropped the topic while it was missing
 	require.True(t, c.warns("single copy"))
 
 	own := connect(t, cluster.ListenAddrs(), "_headgate_catalog", nil)
@@ -163,6 +164,8 @@ func TestOutageIsSeenBeforeAnythingIsSent(t *testing.T) {
 	cluster := kfake.MustCluster(options...)
 	c := connect(t, cluster.ListenAddrs(), "t", nil)
 	c.deliver(series("a"))
+	// The first heartbeat may still be under way, and would report a hang-up instead.
+	require.NoError(t, c.cluster.heartbeats.call(c.ctx, func(*sarama.Broker) error { return nil }))
 
 	cluster.Close()
 	kept := c.sink.(*sink).conns[c.brokers[0]]
@@ -188,11 +191,27 @@ func TestSilentClusterIsDownAndCallsCanBeCancelled(t *testing.T) {
 	require.NoError(t, err)
 	defer silent.Close()
 	c := connect(t, []string{silent.Addr().String()}, "t", nil)
-	ctx, cancel := context.WithTimeout(c.ctx, tick)
+	ctx, cancel := context.WithCancel(c.ctx)
 	defer cancel()
-	_, _, err = c.sink.Plan(ctx, series("a"))
-	require.ErrorIs(t, err, context.DeadlineExceeded)
-	require.Eventually(t, func() bool { return errors.Is(c.Down(), errSilent) }, patience, tick)
+	planned := make(chan error, 1)
+	go func() {
+		_, _, err := c.sink.Plan(ctx, series("a"))
+		planned <- err
+	}()
+	for range 2 { // the heartbeat's connection, and Plan's
+		held, err := silent.Accept()
+		require.NoError(t, err)
+		defer held.Close()
+		_, err = held.Read(make([]byte, 1))
+		require.NoError(t, err)
+	}
+	cancel()
+	require.ErrorIs(t, <-planned, context.Canceled)
+
+	usual, err := New(quietEnv, fmt.Appendf(nil, `{"brokers":[%q]}`, silent.Addr()))
+	require.NoError(t, err)
+	defer usual.Close()
+	require.Eventually(t, func() bool { return errors.Is(usual.(protocol.Monitor).Down(), errSilent) }, patience, tick)
 
 	cluster, _ := fake(t, 1)
 	c = connect(t, append(cluster.ListenAddrs(), silent.Addr().String()), "t", nil)
