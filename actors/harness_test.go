@@ -3,9 +3,11 @@ package actors_test
 import (
 	"context"
 	"log/slog"
+	"runtime"
 	"slices"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -21,6 +23,21 @@ import (
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// patience is long enough for the largest request on a busy machine.
+const patience = 3 * time.Minute
+
+// inBubble runs a test on a fake clock, which moves only while every goroutine waits. Pools keep
+// timers and channels, which must not enter or leave a bubble; two collections empty them.
+func inBubble(t *testing.T, test func(*testing.T)) {
+	emptyPools := func() {
+		runtime.GC()
+		runtime.GC()
+	}
+	emptyPools()
+	defer emptyPools()
+	synctest.Test(t, test)
+}
 
 const orderSchema = `{"type":"record","name":"Order","fields":[{"name":"id","type":"string"},{"name":"total","type":"double","default":0}]}`
 
@@ -218,7 +235,7 @@ func spec(text string) (s protocol.IngestorSpec) {
 // orders is a request with a record for each item: the item itself if it is an object, else an
 // order with that id.
 func orders(ack protocol.Ack, items ...string) *protocol.Request {
-	r := &protocol.Request{Metadata: protocol.Metadata{Stream: "orders", Ack: ack, KeyPaths: []string{"id"}}}
+	r := &protocol.Request{Metadata: protocol.Metadata{Stream: "orders", Ack: ack, KeyPaths: []string{"id"}}, Timeout: patience}
 	for _, item := range items {
 		if item[0] != '{' {
 			item = `{"id":"` + item + `"}`
@@ -239,7 +256,7 @@ func (n *node) send(r *protocol.Request, want protocol.Outcome) *protocol.Report
 // settled returns a request's state once nothing is pending.
 func (n *node) settled(id protocol.ID) *protocol.Report {
 	n.t.Helper()
-	report, err := n.Request(n.t.Context(), id, time.Minute)
+	report, err := n.Request(n.t.Context(), id, patience)
 	require.NoError(n.t, err)
 	require.False(n.t, report.Pending())
 	return report

@@ -146,8 +146,7 @@ func TestASlowIngestorDelaysOnlyWhatItJoins(t *testing.T) {
 }
 
 func TestATapFailsNoRequest(t *testing.T) {
-	release := make(chan struct{})
-	defer close(release)
+	var release chan struct{}
 	for name, c := range map[string]struct {
 		logic
 		code string
@@ -162,13 +161,17 @@ func TestATapFailsNoRequest(t *testing.T) {
 		}}, "odd"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			n := start(t, withLogic(c.logic, `{"name":"audit","kind":"go","required":false,"transport":"other"}`))
-			r := orders(protocol.Replicated, "a")
-			r.Timeout = 2 * time.Second
-			report := n.send(r, protocol.Produced)
-			require.Empty(t, report.Errors)
-			require.Equal(t, []string{"a"}, n.main.keys("orders"))
-			require.Len(t, n.letters(protocol.DeadLetterFilter{Ingestor: "audit", Code: c.code}), 1)
+			inBubble(t, func(t *testing.T) {
+				release = make(chan struct{})
+				defer close(release)
+				n := start(t, withLogic(c.logic, `{"name":"audit","kind":"go","required":false,"transport":"other"}`))
+				r := orders(protocol.Replicated, "a")
+				r.Timeout = 2 * time.Second
+				report := n.send(r, protocol.Produced)
+				require.Empty(t, report.Errors)
+				require.Equal(t, []string{"a"}, n.main.keys("orders"))
+				require.Len(t, n.letters(protocol.DeadLetterFilter{Ingestor: "audit", Code: c.code}), 1)
+			})
 		})
 	}
 }

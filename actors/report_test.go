@@ -49,26 +49,28 @@ func TestARepeatDoesNotWaitForATap(t *testing.T) {
 	n := start(t, with(`{"name":"audit","required":false,"transport":"other"}`))
 	n.other.change(func() { n.other.down = errors.New("down") })
 	n.send(keyed("k", 1, orders(protocol.Replicated, "a")), protocol.Produced)
-	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
+	ctx, cancel := context.WithTimeout(t.Context(), patience/3)
 	defer cancel()
 	require.Equal(t, protocol.Produced, n.Submit(ctx, keyed("k", 1, orders(protocol.Replicated, "a"))).Outcome)
 	require.NoError(t, ctx.Err())
 }
 
 func TestATapThatStartsAfterHalfTimeFailsNoRequest(t *testing.T) {
-	release := make(chan struct{})
-	defer close(release)
-	n := start(t, func(c *actors.Config) {
-		c.Kinds["ponders"] = func(protocol.Env, protocol.Options) (protocol.Ingestor, error) {
-			return logic{join: func(*protocol.Metadata) bool { <-release; return true }}, nil
-		}
-		withLogic(logic{validate: func(context.Context, []protocol.Event) error { <-release; return nil }},
-			`{"name":"first","kind":"ponders","required":false}`, `{"name":"second","kind":"go","required":false}`)(c)
+	inBubble(t, func(t *testing.T) {
+		release := make(chan struct{})
+		defer close(release)
+		n := start(t, func(c *actors.Config) {
+			c.Kinds["ponders"] = func(protocol.Env, protocol.Options) (protocol.Ingestor, error) {
+				return logic{join: func(*protocol.Metadata) bool { <-release; return true }}, nil
+			}
+			withLogic(logic{validate: func(context.Context, []protocol.Event) error { <-release; return nil }},
+				`{"name":"first","kind":"ponders","required":false}`, `{"name":"second","kind":"go","required":false}`)(c)
+		})
+		r := orders(protocol.Replicated, "a")
+		r.Timeout = 4 * time.Second
+		n.send(r, protocol.Produced)
+		require.Len(t, n.letters(protocol.DeadLetterFilter{Code: protocol.CodeTimeout}), 2)
 	})
-	r := orders(protocol.Replicated, "a")
-	r.Timeout = 4 * time.Second
-	n.send(r, protocol.Produced)
-	require.Len(t, n.letters(protocol.DeadLetterFilter{Code: protocol.CodeTimeout}), 2)
 }
 
 func TestOldBulkyRequestsAreAbridged(t *testing.T) {

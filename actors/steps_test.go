@@ -4,7 +4,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -22,6 +21,7 @@ func TestClonesKeepTheirKeySoThatDeletesFollowThem(t *testing.T) {
 	n.send(&protocol.Request{
 		Metadata: protocol.Metadata{Stream: "orders", Ack: protocol.Replicated, Key: []byte("b")},
 		Events:   []protocol.Event{{Op: protocol.Delete}},
+		Timeout:  patience,
 	}, protocol.Produced)
 	changes = orders(protocol.Replicated, `{"type":"delete","sku":"c"}`)
 	changes.Stream, changes.Envelope, changes.KeyPaths = "stock", protocol.DataEvent, nil
@@ -56,7 +56,6 @@ func TestTheTallyOfSkippedEventsIsPartOfTheCommit(t *testing.T) {
 func TestALoopOfLargeClonesEndsBeforeItsTTL(t *testing.T) {
 	n := start(t, with(`{"name":"loop","format":"json","steps":[{"clone":"orders"},{"filter":"!cloned"}]}`))
 	r := orders(protocol.Persisted, `{"id":"a","pad":"`+strings.Repeat("x", 4<<20)+`"}`)
-	r.Timeout = time.Minute
 	n.settled(n.send(r, protocol.Produced).ID)
 	require.Equal(t, []string{"a"}, n.main.keys("orders"))
 	require.Len(t, n.letters(protocol.DeadLetterFilter{Code: "too_many_clones"}), 1)
