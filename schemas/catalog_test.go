@@ -59,31 +59,33 @@ func TestDamagedLocalCopyStopsTheStart(t *testing.T) {
 }
 
 func TestRacingNodesAgreeOnEveryID(t *testing.T) {
-	shared := &topic{}
-	nodes := []testNode{startNode(t, &disk{}, shared), startNode(t, &disk{}, shared), startNode(t, &disk{}, shared)}
-	var given sync.Map
-	var group errgroup.Group
-	for i := range 90 {
-		group.Go(func() error {
-			text := withFields(fmt.Sprintf("f%d:int=0", i/2)) // each comes twice, to different nodes
-			ref, err := nodes[i%3].Register(t.Context(), fmt.Sprintf("s%d", i/2%5), text)
-			if other, _ := given.LoadOrStore(ref, text); err == nil && other != text {
-				err = fmt.Errorf("%v was given to two schemas", ref)
-			}
-			return err
-		})
-	}
-	require.NoError(t, group.Wait())
-	count := 0
-	for key, text := range given.Range {
-		ref := key.(protocol.SchemaRef)
-		for _, n := range append(nodes, startNode(t, &disk{}, shared)) {
-			require.Equal(t, text, n.text(ref.ID))
-			require.Equal(t, ref, n.resolve(fmt.Sprintf("%s@%d", ref.Subject, ref.Version)))
+	inBubble(t, func(t *testing.T, _ func()) {
+		shared := &topic{}
+		nodes := []testNode{startNode(t, &disk{}, shared), startNode(t, &disk{}, shared), startNode(t, &disk{}, shared)}
+		var given sync.Map
+		var group errgroup.Group
+		for i := range 90 {
+			group.Go(func() error {
+				text := withFields(fmt.Sprintf("f%d:int=0", i/2)) // each comes twice, to different nodes
+				ref, err := nodes[i%3].Register(t.Context(), fmt.Sprintf("s%d", i/2%5), text)
+				if other, _ := given.LoadOrStore(ref, text); err == nil && other != text {
+					err = fmt.Errorf("%v was given to two schemas", ref)
+				}
+				return err
+			})
 		}
-		count++
-	}
-	require.Equal(t, 45, count)
+		require.NoError(t, group.Wait())
+		count := 0
+		for key, text := range given.Range {
+			ref := key.(protocol.SchemaRef)
+			for _, n := range append(nodes, startNode(t, &disk{}, shared)) {
+				require.Equal(t, text, n.text(ref.ID))
+				require.Equal(t, ref, n.resolve(fmt.Sprintf("%s@%d", ref.Subject, ref.Version)))
+			}
+			count++
+		}
+		require.Equal(t, 45, count)
+	})
 }
 
 func TestWriterThatLosesIsCheckedAgain(t *testing.T) {
@@ -104,18 +106,20 @@ func TestWriterThatLosesIsCheckedAgain(t *testing.T) {
 }
 
 func TestNodeCatchesUpBeforeItRefuses(t *testing.T) {
-	shared := &topic{silent: true}
-	a, b := startNode(t, &disk{}, shared), startNode(t, &disk{}, shared)
-	require.Equal(t, a.add("s", withFields("x:int")), b.resolve("s"))
+	inBubble(t, func(t *testing.T, _ func()) {
+		shared := &topic{silent: true}
+		a, b := startNode(t, &disk{}, shared), startNode(t, &disk{}, shared)
+		require.Equal(t, a.add("s", withFields("x:int")), b.resolve("s"))
 
-	second := a.add("s", withFields("x:int", "y:int=0"))
-	require.Equal(t, 1, b.resolve("s").Version, "a hit costs no read")
-	require.True(t, b.Refresh(t.Context(), "s"))
-	require.Equal(t, second, b.resolve("s"))
+		second := a.add("s", withFields("x:int", "y:int=0"))
+		require.Equal(t, 1, b.resolve("s").Version, "a hit costs no read")
+		require.True(t, b.Refresh(t.Context(), "s"))
+		require.Equal(t, second, b.resolve("s"))
 
-	value, err := b.AppendJSON(t.Context(), nil, []byte{0, 0, 0, 0, byte(a.add("t", `"int"`).ID), 14})
-	require.NoError(t, err)
-	require.Equal(t, "7", string(value))
+		value, err := b.AppendJSON(t.Context(), nil, []byte{0, 0, 0, 0, byte(a.add("t", `"int"`).ID), 14})
+		require.NoError(t, err)
+		require.Equal(t, "7", string(value))
+	})
 }
 
 func TestRefreshIsRateLimited(t *testing.T) {

@@ -110,7 +110,7 @@ func (w workload) start(t testing.TB) func() {
 func TestConvertAllocatesNothing(t *testing.T) {
 	for _, w := range workloads(t) {
 		if !w.invalid {
-			require.Zero(t, testing.AllocsPerRun(20, w.start(t)), w.name)
+			require.Zero(t, testing.AllocsPerRun(200, w.start(t)), w.name)
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/require"
 
@@ -70,15 +71,17 @@ func TestCandidatesAreRecentAndCompatible(t *testing.T) {
 }
 
 func TestCachedCandidatesDoNotAllocate(t *testing.T) {
-	outside, _ := startOutside(t)
-	for _, n := range []testNode{startNode(t, &disk{}, nil), outside} {
-		id, ctx := n.add("s", `"int"`).ID, t.Context()
-		for name, id := range map[string]int{"s": 0, "s@1": 0, "": id} {
-			var err error
-			require.Zero(t, testing.AllocsPerRun(10_000, func() { _, err = n.Candidates(ctx, name, id) }), name)
-			require.NoError(t, err)
+	synctest.Test(t, func(t *testing.T) {
+		outside, _ := startOutside(t)
+		for _, n := range []testNode{startNode(t, &disk{}, nil), outside} {
+			id, ctx := n.add("s", `"int"`).ID, t.Context()
+			for name, id := range map[string]int{"s": 0, "s@1": 0, "": id} {
+				var err error
+				require.Zero(t, testing.AllocsPerRun(10_000, func() { _, err = n.Candidates(ctx, name, id) }), name)
+				require.NoError(t, err)
+			}
 		}
-	}
+	})
 }
 
 func TestDeletedIDIsNeverReusedAndStillDecodes(t *testing.T) {
@@ -135,14 +138,16 @@ func TestHasAsksNobodyAndOutlastsAnOutage(t *testing.T) {
 }
 
 func TestHasOnAnOutsideRegistry(t *testing.T) {
-	n, o := startOutside(t)
-	o.add("s", `"int"`)
-	for subject, want := range map[string]bool{"s": true, "t": false} {
-		has, err := n.Has(t.Context(), subject)
-		require.NoError(t, err)
-		require.Equal(t, want, has)
-	}
-	o.status.Store(http.StatusBadGateway)
-	_, err := n.Has(t.Context(), "u")
-	requireProblem(t, protocol.CodeUnavailable, err)
+	synctest.Test(t, func(t *testing.T) {
+		n, o := startOutside(t)
+		o.add("s", `"int"`)
+		for subject, want := range map[string]bool{"s": true, "t": false} {
+			has, err := n.Has(t.Context(), subject)
+			require.NoError(t, err)
+			require.Equal(t, want, has)
+		}
+		o.status.Store(http.StatusBadGateway)
+		_, err := n.Has(t.Context(), "u")
+		requireProblem(t, protocol.CodeUnavailable, err)
+	})
 }
