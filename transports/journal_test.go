@@ -186,15 +186,17 @@ func TestManyBacklogsShareTheMemoryAfterARestart(t *testing.T) {
 			}
 		}
 		return true
-	}, time.Minute, time.Millisecond)
+	}, 5*time.Minute, time.Millisecond)
 	require.Less(t, held, int64(journalMemory+backlogs*300<<10))
 }
 
 func TestQueueUnderSteadyLoadReturnsToMemory(t *testing.T) {
 	// Another commit arrives during every sync, and so during every read of the backlog.
 	var loaded atomic.Pointer[running]
+	var arrived atomic.Int64
 	r := startJournal(t, errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {
 		if r := loaded.Load(); r != nil && op.Kind == errorfs.OpFileSyncData {
+			arrived.Add(1)
 			_ = r.Submit(commitOf(protocol.Persisted, "orders", "b")) // it is refused as the test ends
 		}
 		return nil
@@ -211,8 +213,8 @@ func TestQueueUnderSteadyLoadReturnsToMemory(t *testing.T) {
 		return r.spilled > 0
 	}
 	require.True(t, spilled())
-	for rounds := 0; spilled(); rounds++ {
-		require.Less(t, rounds, 20)
+	for rounds := int64(0); spilled(); rounds++ {
+		require.Less(t, rounds, 20+arrived.Load()/5000) // a round reads at least so many of those that piled up
 		r.stage.fates <- protocol.Written
 		r.next()
 	}

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -76,19 +77,23 @@ func TestTheStatusDecidesTheFate(t *testing.T) {
 }
 
 func TestARoundThatMayHaveArrivedStaysUndecided(t *testing.T) {
-	var answers atomic.Bool
-	url := serve(t, func(w http.ResponseWriter, r *http.Request) {
-		if _, _ = io.Copy(io.Discard, r.Body); !answers.Load() {
-			<-r.Context().Done()
-		}
-		w.WriteHeader(http.StatusServiceUnavailable)
+	synctest.Test(t, func(t *testing.T) { // so that the time runs out only once the request has arrived
+		var answers atomic.Bool
+		server := httptest.NewTestServer(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if _, _ = io.Copy(io.Discard, r.Body); !answers.Load() {
+				<-r.Context().Done()
+			}
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}))
+		made := open(t, `{"url": "http://service.invalid", "timeout": "300ms"}`)
+		transport.UseNetwork(made, server.Client())
+		sink := made.Open("d")
+		round := plan(t, sink, records("1"))
+		require.ErrorContains(t, sink.Send(t.Context(), round), "no answer within 300ms")
+		answers.Store(true)
+		require.ErrorContains(t, sink.Send(t.Context(), round), "answered 503")
+		require.Equal(t, protocol.Undecided, round.Results[0].Fate)
 	})
-	sink := open(t, `{"url": %q, "timeout": "300ms"}`, url).Open("d")
-	round := plan(t, sink, records("1"))
-	require.ErrorContains(t, sink.Send(t.Context(), round), "no answer within 300ms")
-	answers.Store(true)
-	require.Error(t, sink.Send(t.Context(), round))
-	require.Equal(t, protocol.Undecided, round.Results[0].Fate)
 }
 
 func TestARoundThatTheClientRepeatsByItselfStaysUndecided(t *testing.T) {
