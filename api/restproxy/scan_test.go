@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"strings"
 	"testing"
 	"testing/iotest"
 	"time"
@@ -29,11 +30,51 @@ func FuzzScanner(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text []byte) {
 		for s := newScanner(text, badRequest); s.next(); {
 			var o operand
-			if o.scan(&s, "value"); s.broken() {
+			if o.scan(&s, "value", func() { o.data = s.data() }); s.broken() {
 				require.Error(t, jsonscan.Check(s.text[s.start:]))
 			} else if s.failure() == nil && (o.data == nil || json.Valid(o.data)) {
 				require.True(t, json.Valid(s.text[s.start:s.at]))
 			}
+		}
+	})
+}
+
+// FuzzMould checks that a record reads the same after any other as it does alone.
+func FuzzMould(f *testing.F) {
+	const full = `{"id":"1","key":{"type":"STRING","data":"k"},"value":{"data":{"a":"}}"},"schema_id":1},` +
+		`"partition_id":2,"headers":[{"name":"h","value":"dg=="}],"timestamp":"2024-05-17T13:45:30Z"}`
+	for old, changes := range map[string][]string{
+		`"1"`: {`"1"`, `"22"`, `null`, ` "1"`, `"1`}, `"k"`: {`null`, `[7]`}, `{"a":"}}"}`: {`{"b":{}}`, `null`, `{"b":`, ` 1`, `1,"data":2`},
+		`STRING`: {`JSON`}, `:1}`: {`:12}`}, `:2,`: {`:3,`, `:-3,`, `:null,`}, `dg==`: {``, `?`}, `:30Z"}`: {`:31Z"}`, `"}`, `:30Z"`, `:30Z","x":1}`},
+	} {
+		for _, change := range changes {
+			other := strings.Replace(full, old, change, 1)
+			f.Add(full, other)
+			f.Add(other, full)
+		}
+	}
+	f.Add(`{}`, `{}`)
+	type reading struct {
+		event    protocol.Event
+		entry    entry
+		operands [2]operand
+		rest     int
+	}
+	read := func(s *v3Scanner) (r reading) {
+		if s.next() {
+			s.record(&r.event, &r.entry)
+			r.operands, r.rest = s.operands, len(s.text)-s.at
+		}
+		if s.broken() {
+			r.rest = -1
+		}
+		return r
+	}
+	f.Fuzz(func(t *testing.T, first, second string) {
+		both := new(call).newV3Scanner([]byte(first+"\n"+second), v3EntryMembers)
+		if read(&both); !both.broken() {
+			alone := v3Scanner{scanner: both.scanner, call: new(call), members: v3EntryMembers}
+			require.Equal(t, read(&alone), read(&both))
 		}
 	})
 }

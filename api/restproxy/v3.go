@@ -55,9 +55,9 @@ func (c *call) checkCluster() *failure {
 // goes back to it: the record may only be unfinished, and is judged when it comes first.
 func (c *call) produceRecords(body *api.Body, upload *cutter) (fatal *failure) {
 	var events []protocol.Event
-	var operands [2]operand
-	for s := newScanner(body.Bytes, badRequest); s.next(); {
-		grown, full := c.scanV3Record(&s, body, v3RecordMembers, &operands)
+	s := c.newV3Scanner(body.Bytes, v3RecordMembers)
+	for s.next() {
+		grown, full := s.appendRecord(body)
 		doubtful := full != nil || s.broken() || s.at == len(s.text) && s.text[s.start] != '{'
 		if doubtful && upload != nil && len(events) > 0 && upload.unread(len(s.text)-s.start) {
 			break
@@ -71,7 +71,7 @@ func (c *call) produceRecords(body *api.Body, upload *cutter) (fatal *failure) {
 			break
 		}
 		if events = grown; n.failure == nil {
-			n.failure = c.translateV3(&events[len(events)-1], n, &operands)
+			n.failure = c.translateV3(&events[len(events)-1], n, &s)
 		}
 	}
 	c.sendEntries(body, events)

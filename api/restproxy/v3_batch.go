@@ -56,16 +56,15 @@ func (c *call) produceBatch() *failure {
 }
 
 func (c *call) scanBatch(body *api.Body) (events []protocol.Event, f *failure) {
-	s := newScanner(body.Bytes, badRequest)
-	var operands [2]operand
+	s := c.newV3Scanner(body.Bytes, v3EntryMembers)
 	scanEntry := func() {
 		if s.fault != nil {
 			s.data()
-		} else if events, f = c.scanV3Record(&s, body, v3EntryMembers, &operands); f != nil {
+		} else if events, f = s.appendRecord(body); f != nil {
 			s.fail(f)
 			s.data()
 		} else if last := len(events) - 1; c.entries[last].failure == nil {
-			c.entries[last].failure = c.translateV3(&events[last], &c.entries[last], &operands)
+			c.entries[last].failure = c.translateV3(&events[last], &c.entries[last], &s)
 		}
 	}
 	if s.next() {

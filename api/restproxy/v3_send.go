@@ -77,7 +77,7 @@ func (c *call) sendRun(body *api.Body, events []protocol.Event, run []int, value
 		}
 		for k, i := range run {
 			n := &c.entries[i]
-			if n.position, n.failure = sent.fate(k); schema != nil && events[i].Op != protocol.Delete {
+			if n.position, n.failure = sent.fate(k); schema != nil && schema != n.forms[valueSide].schema && events[i].Op != protocol.Delete {
 				n.forms[valueSide] = form{protocol.Avro, schema}
 			}
 		}

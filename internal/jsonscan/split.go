@@ -1,6 +1,10 @@
 package jsonscan
 
-import "bytes"
+import (
+	"bytes"
+	"encoding/binary"
+	"math/bits"
+)
 
 // Split visits the records of a request's body. With lines, each line that is not blank is a
 // record. Otherwise the body is values in a row, and the items of a top-level array are records.
@@ -87,47 +91,67 @@ func Skip(body []byte, start int) int {
 var delimiters = [256]bool{' ': true, '\n': true, '\r': true, '\t': true, ',': true, '"': true, '[': true, ']': true, '{': true, '}': true}
 
 // closing returns the end of the array or object at b[i], or more than len(b) if it has none. It
-// stops only at brackets of that kind, which package bytes finds with vector instructions. Whether
-// one lies in a string is told by the parity of the quotes before it.
+// stops only at brackets of that kind, which package bytes finds with vector instructions.
 func closing(b []byte, i int) int {
 	opener, closer := b[i], b[i]+2 // [ ] and { }
-	depth, quotes := 1, 0
-	for i++; depth > 0; i++ {
-		n := bytes.IndexByte(b[i:], closer)
-		if n < 0 {
-			return len(b) + 1
+	opens, closes := after(b, i, opener), after(b, i, closer)
+	for depth, quoted := 1, false; closes < len(b); {
+		bracket := min(opens, closes)
+		quoted, i = endsQuoted(b[i:bracket], quoted), bracket
+		switch {
+		case quoted:
+		case i == opens:
+			depth++
+		case depth == 1:
+			return i + 1
+		default:
+			depth--
 		}
-		span := b[i : i+n]
-		i += n
-		escapes := n > 0 && bytes.IndexByte(span, '\\') >= 0
-		for len(span) > 0 {
-			piece := span
-			if n, span = bytes.IndexByte(span, opener), nil; n >= 0 {
-				piece, span = piece[:n], piece[n+1:]
-			}
-			if quotes += bytes.Count(piece, []byte{'"'}); escapes {
-				quotes -= escapedQuotes(piece)
-			}
-			if n >= 0 {
-				depth += 1 - quotes&1
-			}
+		if i == opens {
+			opens = after(b, i, opener)
+		} else {
+			closes = after(b, i, closer)
 		}
-		depth -= 1 - quotes&1
+	}
+	return len(b) + 1
+}
+
+// after returns the place of the first c after b[i], or len(b).
+func after(b []byte, i int, c byte) int {
+	if n := bytes.IndexByte(b[i+1:], c); n >= 0 {
+		return i + 1 + n
+	}
+	return len(b)
+}
+
+// endsQuoted reports whether text, which starts with a bracket, ends inside a string. It reads back
+// only to a quote that can neither open a string nor be escaped, and so must close one.
+func endsQuoted(text []byte, startsQuoted bool) bool {
+	odd := false
+	for i := quoteBefore(text, len(text)); i > 0; i = quoteBefore(text, i) {
+		if !unclear[text[i-1]] {
+			return odd
+		}
+		for odd = !odd; text[i-1] == '\\'; i-- {
+			odd = !odd
+		}
+	}
+	return odd != startsQuoted
+}
+
+// quoteBefore returns the place of the last quote before text[i], or -1.
+func quoteBefore(text []byte, i int) int {
+	const lows = 0x7f * ones
+	for ; i >= 8; i -= 8 {
+		w := binary.LittleEndian.Uint64(text[i-8:])
+		if quotes := ^((w&lows ^ '"'*ones) + lows | w) & highs; quotes != 0 {
+			return i - 1 - bits.LeadingZeros64(quotes)>>3
+		}
+	}
+	for i--; i >= 0 && text[i] != '"'; i-- {
 	}
 	return i
 }
 
-func escapedQuotes(text []byte) (count int) {
-	for {
-		i := bytes.IndexByte(text, '\\')
-		if i < 0 {
-			return count
-		}
-		for ; At(text, i) == '\\'; i += 2 {
-			if At(text, i+1) == '"' {
-				count++
-			}
-		}
-		text = text[min(i, len(text)):]
-	}
-}
+// unclear holds what may stand before a quote that does not close a string.
+var unclear = [256]bool{' ': true, '\n': true, '\r': true, '\t': true, ',': true, ':': true, '[': true, '{': true, '\\': true}
