@@ -7,6 +7,7 @@ package restproxy
 
 import (
 	"net/http"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -74,18 +75,23 @@ type call struct {
 	mayIngest bool
 	topic     string // from the path; empty if it has none
 
+	reply    []byte
+	borrowed *[]byte // from replies, and reply started as it
+
 	// What follows is for producing, and keeps its memory from one call to the next.
 	decoded  []byte  // the keys and values that do not lie in the body as they are stored
 	entries  []entry // of version 3, one for each event
-	reply    []byte
-	retained bool // the engine may still read decoded
+	retained bool    // the engine may still read decoded
 	keys     keyEncoder
 	clock    clock
 	// recent holds the schemas last named for a key and a value, while their body is held.
 	recent [2]recentSchema
 }
 
-var calls = sync.Pool{New: func() any { return new(call) }}
+var (
+	calls   = sync.Pool{New: func() any { return new(call) }}
+	replies = sync.Pool{New: func() any { return new([]byte) }}
+)
 
 // serve authenticates a call for a handler, and writes the failure that it returns, if any.
 func (p *proxy) serve(mediaType []string, handle func(*call) *failure) gin.HandlerFunc {
@@ -112,15 +118,24 @@ func (c *call) reset() {
 	if c.retained || cap(c.decoded) > maxPooledBytes {
 		c.decoded = nil
 	}
-	if cap(c.reply) > maxPooledBytes {
-		c.reply = nil
+	if c.borrowed != nil && cap(c.reply) <= maxPooledBytes {
+		*c.borrowed = c.reply[:0]
+		replies.Put(c.borrowed)
 	}
 	if cap(c.entries) > maxPooledEntries {
 		c.entries = nil
 	}
 	clear(c.entries)
 	c.keys.release()
-	c.decoded, c.entries, c.reply, c.retained, c.recent = c.decoded[:0], c.entries[:0], c.reply[:0], false, [2]recentSchema{}
+	c.decoded, c.entries, c.retained, c.recent = c.decoded[:0], c.entries[:0], false, [2]recentSchema{}
+	c.reply, c.borrowed = nil, nil
+}
+
+// beginReply is called once records have been sent. Calls that wait hold no buffer, so a few
+// serve them all, and stay in the processor's cache.
+func (c *call) beginReply() {
+	c.borrowed = replies.Get().(*[]byte)
+	c.reply = *c.borrowed
 }
 
 // mayProduce is checked before a body is read. What each record needs is checked when it is sent.
@@ -182,5 +197,22 @@ func write(g *gin.Context, mediaType []string, status int, text []byte) {
 }
 
 func appendInt[T ~int | ~int32 | ~int64](dst []byte, before string, n T) []byte {
-	return strconv.AppendInt(append(dst, before...), int64(n), 10)
+	return appendDigits(append(dst, before...), int64(n))
+}
+
+// appendDigits writes in place. Package strconv copies digits that it has just written, and that
+// makes the processor wait for all earlier writes to a long reply.
+func appendDigits(dst []byte, n int64) []byte {
+	if n < 0 || n >= 1e18 {
+		return strconv.AppendInt(dst, n, 10)
+	}
+	start, count := len(dst), 1
+	for limit := int64(10); n >= limit; limit *= 10 {
+		count++
+	}
+	dst = slices.Grow(dst, count)[:start+count]
+	for i, rest := len(dst)-1, uint64(n); i >= start; i, rest = i-1, rest/10 {
+		dst[i] = '0' + byte(rest%10)
+	}
+	return dst
 }

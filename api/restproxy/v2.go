@@ -47,6 +47,7 @@ func (c *call) produceV2() *failure {
 	}
 	sent := c.send(body, request.events, request.forms[valueSide])
 	status := http.StatusOK
+	c.beginReply()
 	c.reply = append(c.reply, '{')
 	if f := sent.whole; f != nil {
 		if f.Status < http.StatusInternalServerError {

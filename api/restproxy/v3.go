@@ -75,13 +75,14 @@ func (c *call) produceRecords(body *api.Body, upload *cutter) (fatal *failure) {
 		}
 	}
 	c.sendEntries(body, events)
+	c.beginReply()
 	place := c.place()
 	for i := range events {
 		if n := &c.entries[i]; n.failure != nil {
 			c.appendFailedReport(n.failure)
 		} else {
 			c.reply = append(c.reply, `{"error_code":200,`...)
-			c.reply = append(c.appendStored(c.reply, place, &events[i], n), "}\r\n"...)
+			c.reply = append(c.appendStored(c.reply, place, n), "}\r\n"...)
 		}
 	}
 	return fatal
@@ -100,12 +101,12 @@ func (c *call) place() []byte {
 }
 
 // appendStored appends the members that describe a record which has been written.
-func (c *call) appendStored(dst, place []byte, e *protocol.Event, n *entry) []byte {
+func (c *call) appendStored(dst, place []byte, n *entry) []byte {
 	dst = appendInt(append(dst, place...), `,"partition_id":`, n.position.Partition)
 	dst = appendInt(dst, `,"offset":`, n.position.Offset)
-	dst = c.clock.appendTime(append(dst, `,"timestamp":`...), e.Time)
+	dst = c.clock.appendTime(append(dst, `,"timestamp":`...), n.time)
 	if n.given[keySide] {
-		dst = n.forms[keySide].appendReport(append(dst, `,"key":`...), len(e.Key))
+		dst = n.forms[keySide].appendReport(append(dst, `,"key":`...), int(n.keySize))
 	}
 	if n.given[valueSide] {
 		dst = n.forms[valueSide].appendReport(append(dst, `,"value":`...), int(n.position.Size))

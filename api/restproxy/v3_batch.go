@@ -29,6 +29,7 @@ func (c *call) produceBatch() *failure {
 	}
 	c.sendEntries(body, events)
 
+	c.beginReply()
 	place := c.place()
 	for _, list := range [...]struct {
 		opening string
@@ -44,7 +45,7 @@ func (c *call) produceBatch() *failure {
 			if list.failed {
 				c.reply = n.failure.inV3().appendFields(c.reply)
 			} else {
-				c.reply = c.appendStored(c.reply, place, &events[i], n)
+				c.reply = c.appendStored(c.reply, place, n)
 			}
 			c.reply = append(c.reply, "},"...)
 		}
@@ -90,7 +91,7 @@ func checkIDs(entries []entry) *failure {
 		if len(id) == 0 || len(id) > maxEntryID && utf8.RuneCount(id) > maxEntryID {
 			return malformedf(invalidBatch, "an entry's id must be a string of 1 to %d characters", maxEntryID).at(i)
 		}
-		rising, last = rising && (len(id) > len(last) || len(id) == len(last) && string(id) > string(last)), id
+		rising, last = rising && (len(id) > len(last) || len(id) == len(last) && follows(id, last)), id
 	}
 	if rising {
 		return nil
@@ -103,4 +104,14 @@ func checkIDs(entries []entry) *failure {
 		}
 	}
 	return nil
+}
+
+// follows compares ids of one length. They are too short for package bytes to pay.
+func follows(id, last []byte) bool {
+	for i, c := range id {
+		if c != last[i] {
+			return c > last[i]
+		}
+	}
+	return false
 }

@@ -15,6 +15,8 @@ type entry struct {
 	id       []byte // in a batch, as it was written
 	forms    [2]form
 	given    [2]bool
+	keySize  int32
+	time     int64
 	position protocol.Position
 	failure  *failure
 }

@@ -42,6 +42,7 @@ func (c *call) sendEntries(body *api.Body, events []protocol.Event) {
 		if !e.HasTime {
 			e.Time, e.HasTime = now, true
 		}
+		n.time, n.keySize = e.Time, int32(len(e.Key))
 		value := n.forms[valueSide]
 		if e.Op == protocol.Delete {
 			if value = c.tombstoneForm(); len(run) > 0 && (shared.schema != nil || shared.format != protocol.Avro && value.format != protocol.Avro) {
