@@ -1,6 +1,8 @@
 package restproxy
 
 import (
+	"fmt"
+	"math"
 	"net/http"
 	"slices"
 	"testing"
@@ -33,4 +35,10 @@ func TestReceiptOfAnUnknownOutcome(t *testing.T) {
 	_, f := sent.fate(0)
 	require.Equal(t, http.StatusGatewayTimeout, f.Status)
 	require.Equal(t, retriable, f.number)
+}
+
+func TestAppendDigits(t *testing.T) {
+	for _, n := range []int64{math.MinInt64, -1, 0, 9, 10, 99, 100, 1234567, 1e18 - 1, 1e18, math.MaxInt64} {
+		require.Equal(t, fmt.Sprint("n=", n), string(appendDigits([]byte("n="), n)))
+	}
 }

@@ -3,6 +3,7 @@ package jsonscan_test
 import (
 	"bytes"
 	"encoding/json"
+	"math/rand/v2"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -46,6 +47,37 @@ func TestSplit(t *testing.T) {
 	} {
 		_, err := split(body, false)
 		require.ErrorContains(t, err, message)
+	}
+}
+
+// Strings made only of what could mislead the search for a value's end.
+func TestSkipIsNotMisledByStrings(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	text := func() (s string) {
+		for range random.IntN(6) {
+			s += []string{`"`, `\`, "{", "}", "[", "]", ":", ",", " ", "a", "long enough"}[random.IntN(11)]
+		}
+		return s
+	}
+	var value func(depth int) any
+	value = func(depth int) any {
+		switch random.IntN(2 + 2*min(depth, 1)) {
+		case 0:
+			return text()
+		case 1:
+			return random.Float64()
+		case 2:
+			return []any{value(depth - 1), value(depth - 1), value(depth - 1)}[:random.IntN(4)]
+		}
+		return map[string]any{text(): value(depth - 1), text(): value(depth - 1)}
+	}
+	for i := range 20_000 {
+		record, err := json.Marshal(value(4))
+		if i%2 == 0 {
+			record, err = json.MarshalIndent(value(4), "", "\t")
+		}
+		require.NoError(t, err)
+		require.Equal(t, len(record), jsonscan.Skip(append(record, `,"}]"]}`...), 0), "%s", record)
 	}
 }
 

@@ -95,22 +95,16 @@ var delimiters = [256]bool{' ': true, '\n': true, '\r': true, '\t': true, ',': t
 func closing(b []byte, i int) int {
 	opener, closer := b[i], b[i]+2 // [ ] and { }
 	opens, closes := after(b, i, opener), after(b, i, closer)
-	for depth, quoted := 1, false; closes < len(b); {
-		bracket := min(opens, closes)
-		quoted, i = endsQuoted(b[i:bracket], quoted), bracket
-		switch {
-		case quoted:
-		case i == opens:
-			depth++
-		case depth == 1:
-			return i + 1
-		default:
-			depth--
+	for depth, quoted := 1, false; closes < len(b); closes = after(b, i, closer) {
+		for ; opens < closes; opens = after(b, i, opener) {
+			if quoted, i = endsQuoted(b[i:opens], quoted), opens; !quoted {
+				depth++
+			}
 		}
-		if i == opens {
-			opens = after(b, i, opener)
-		} else {
-			closes = after(b, i, closer)
+		if quoted, i = endsQuoted(b[i:closes], quoted), closes; !quoted {
+			if depth--; depth == 0 {
+				return i + 1
+			}
 		}
 	}
 	return len(b) + 1
