@@ -25,6 +25,9 @@ type unionPlan struct {
 	null int // the null branch, or -1
 	// candidates has, for each class, the branches that can take it in some mode, best first.
 	candidates [classCount][]int
+	// likely is the first branch that is not null, and tag opens an object that names it.
+	likely int
+	tag    string
 }
 
 // rank says how natural a home the type is for values of a class: 1 is best, and 0 is none.
@@ -60,6 +63,9 @@ func (t *Type) planUnion() {
 			}
 		}
 	}
+	if n := slices.IndexFunc(t.Branches, func(b *Type) bool { return b.Kind != Null }); n >= 0 {
+		t.union.likely, t.union.tag = n, "{"+newLabel(t.Branches[n].tag()).text
+	}
 	shortNames := map[string]int{}
 	for _, branch := range t.Branches {
 		shortNames[branch.ShortName()]++
@@ -92,6 +98,9 @@ func (e *Encoder) union(t *Type, i int) int {
 	if c == nullClass && t.union.null >= 0 && has(e.src, i, "null") {
 		e.long(int64(t.union.null))
 		return i + 4
+	}
+	if u := t.union; e.dialect == avroJSON && u.tag != "" && has(e.src, i, u.tag) {
+		return e.taggedValue(t, u.likely, i, jsonscan.Space(e.src, i+len(u.tag)))
 	}
 	candidates, tag := t.union.candidates[c], -1
 	if c == objectClass && e.dialect != defaultJSON {
@@ -220,23 +229,27 @@ func (e *Encoder) trial(relaxed, exact bool, encode func() int) int {
 
 // tagged reads the object at i, whose first member names a branch.
 func (e *Encoder) tagged(t *Type, branch, i int) int {
-	src, depth := e.src, e.depth
-	if depth >= jsonscan.MaxDepth {
-		return stop
-	}
-	member := jsonscan.Space(src, i+1)
-	end, _ := jsonscan.String(src, member)
-	if end = jsonscan.Colon(src, end); end < 0 {
+	end, _ := jsonscan.String(e.src, jsonscan.Space(e.src, i+1))
+	if end = jsonscan.Colon(e.src, end); end < 0 {
 		return end
 	}
-	e.trail[depth] = tagStep
+	return e.taggedValue(t, branch, i, end)
+}
+
+// taggedValue goes on from where the value starts in the object at i.
+func (e *Encoder) taggedValue(t *Type, branch, i, value int) int {
+	if e.depth >= jsonscan.MaxDepth {
+		return stop
+	}
+	e.trail[e.depth] = tagStep
 	e.depth++
 	e.long(int64(branch))
-	if end = e.value(t.Branches[branch], end); end < 0 {
+	end := e.value(t.Branches[branch], value)
+	if end < 0 {
 		return end
 	}
 	e.depth--
-	end, more := jsonscan.Next(src, end, '}')
+	end, more := jsonscan.Next(e.src, end, '}')
 	if more {
 		return e.refuse(i, CodeWrongType, func() string {
 			return "an object that names a branch of " + t.String() + " must have that one member and no other"
