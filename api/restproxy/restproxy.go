@@ -82,6 +82,7 @@ type call struct {
 	decoded  []byte  // the keys and values that do not lie in the body as they are stored
 	entries  []entry // of version 3, one for each event
 	retained bool    // the engine may still read decoded
+	layout   *layout
 	keys     keyEncoder
 	clock    clock
 	// recent holds the schemas last named for a key and a value, while their body is held.

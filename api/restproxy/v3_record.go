@@ -12,13 +12,18 @@ var typeNames = [...]string{protocol.Avro: "AVRO", protocol.JSON: "JSON", protoc
 
 // entry is what version 3 keeps beside each event, to report on it.
 type entry struct {
-	id       []byte // in a batch, as it was written
-	forms    [2]form
-	given    [2]bool
+	id []byte // in a batch, as it was written
+	*layout
 	keySize  int32
 	time     int64
 	position protocol.Position
 	failure  *failure
+}
+
+// layout is how a record's key and value are stored, if they are given. Records share it.
+type layout struct {
+	forms [2]form
+	given [2]bool
 }
 
 // operand is a record's key or value as the sender describes it.
@@ -62,35 +67,42 @@ func (o *operand) format(s side) (protocol.Format, *failure) {
 	return format, nil
 }
 
-// findForms finds how a record's key and value are stored.
-func (c *call) findForms(operands *[2]operand) (forms [2]form, f *failure) {
+func (c *call) findLayout(operands *[2]operand) (_ *layout, f *failure) {
+	var found layout
 	for s := range operands {
-		if operands[s].given {
-			if forms[s].format, f = operands[s].format(side(s)); f != nil {
-				return forms, f
+		if found.given[s] = operands[s].given; found.given[s] {
+			if found.forms[s].format, f = operands[s].format(side(s)); f != nil {
+				return nil, f
 			}
 		}
 	}
 	for s := range operands {
-		if o := &operands[s]; o.given && forms[s].format == protocol.Avro {
-			if forms[s].schema, f = c.schemaFor(side(s), &o.schemaChoice); f != nil {
-				return forms, f
+		if o := &operands[s]; o.given && found.forms[s].format == protocol.Avro {
+			if found.forms[s].schema, f = c.schemaFor(side(s), &o.schemaChoice); f != nil {
+				return nil, f
 			}
 		}
 	}
-	return forms, nil
+	return c.share(found), nil
+}
+
+// share returns the last layout again if it is the same.
+func (c *call) share(s layout) *layout {
+	if c.layout == nil || *c.layout != s {
+		c.layout = new(s)
+	}
+	return c.layout
 }
 
 // translateV3 fills in the key and value of an event that has been scanned without fault.
 func (c *call) translateV3(e *protocol.Event, n *entry, s *v3Scanner) (f *failure) {
 	operands := &s.operands
-	if !s.formsFound {
-		if s.forms, f = c.findForms(operands); f != nil {
+	if s.layout == nil {
+		if s.layout, f = c.findLayout(operands); f != nil {
 			return f
 		}
-		s.formsFound = true
 	}
-	n.forms, n.given = s.forms, [2]bool{operands[0].given, operands[1].given}
+	n.layout = s.layout
 	if f := c.setKey(e, n.forms[keySide], operands[keySide].data); f != nil {
 		return f
 	}

@@ -42,10 +42,8 @@ type v3Scanner struct {
 type mould struct {
 	holes  [parts]hole
 	count  int
-	ending []byte // nil unless the last record was sound
-
-	forms      [2]form
-	formsFound bool
+	ending []byte  // nil unless the last record was sound
+	layout *layout // nil until it has been found
 }
 
 type hole struct {
@@ -77,7 +75,7 @@ func (s *v3Scanner) record(e *protocol.Event, n *entry) {
 		}
 		s.at, s.call.decoded, *e, *n, s.mould = start, s.call.decoded[:decoded], protocol.Event{}, entry{}, mould{}
 	}
-	s.operands, s.count, s.formsFound, s.fault = [2]operand{}, 0, false, nil
+	s.operands, s.count, s.layout, s.fault = [2]operand{}, 0, nil, nil
 	from := s.at
 	cut := func(p part) {
 		s.holes[s.count] = hole{s.text[from:s.at], p}

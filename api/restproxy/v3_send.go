@@ -79,7 +79,9 @@ func (c *call) sendRun(body *api.Body, events []protocol.Event, run []int, value
 		for k, i := range run {
 			n := &c.entries[i]
 			if n.position, n.failure = sent.fate(k); schema != nil && schema != n.forms[valueSide].schema && events[i].Op != protocol.Delete {
-				n.forms[valueSide] = form{protocol.Avro, schema}
+				chosen := *n.layout
+				chosen.forms[valueSide] = form{protocol.Avro, schema}
+				n.layout = c.share(chosen)
 			}
 		}
 		if f := sent.whole; f == nil || f.number != retriable {

@@ -97,11 +97,13 @@ func closing(b []byte, i int) int {
 	opens, closes := after(b, i, opener), after(b, i, closer)
 	for depth, quoted := 1, false; closes < len(b); closes = after(b, i, closer) {
 		for ; opens < closes; opens = after(b, i, opener) {
-			if quoted, i = endsQuoted(b[i:opens], quoted), opens; !quoted {
+			text := b[i:opens]
+			if quoted, i = (b[opens-1] != ':' || !endsString(text[:len(text)-1])) && endsQuoted(text, quoted), opens; !quoted {
 				depth++
 			}
 		}
-		if quoted, i = endsQuoted(b[i:closes], quoted), closes; !quoted {
+		text := b[i:closes]
+		if quoted, i = !endsString(text) && endsQuoted(text, quoted), closes; !quoted {
 			if depth--; depth == 0 {
 				return i + 1
 			}
@@ -116,6 +118,12 @@ func after(b []byte, i int, c byte) int {
 		return i + 1 + n
 	}
 	return len(b)
+}
+
+// endsString reports whether the last byte of text is a quote that must close a string.
+func endsString(text []byte) bool {
+	n := len(text)
+	return n >= 2 && text[n-1] == '"' && !unclear[text[n-2]]
 }
 
 // endsQuoted reports whether text, which starts with a bracket, ends inside a string. It reads back
