@@ -7,7 +7,6 @@ package restproxy
 
 import (
 	"net/http"
-	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -195,25 +194,4 @@ func write(g *gin.Context, mediaType []string, status int, text []byte) {
 	g.Writer.Header()["Content-Type"] = mediaType
 	api.SetStatus(g, status)
 	_, _ = g.Writer.Write(text) // a caller that has left cannot be told
-}
-
-func appendInt[T ~int | ~int32 | ~int64](dst []byte, before string, n T) []byte {
-	return appendDigits(append(dst, before...), int64(n))
-}
-
-// appendDigits writes in place. Package strconv copies digits that it has just written, and that
-// makes the processor wait for all earlier writes to a long reply.
-func appendDigits(dst []byte, n int64) []byte {
-	if n < 0 || n >= 1e18 {
-		return strconv.AppendInt(dst, n, 10)
-	}
-	start, count := len(dst), 1
-	for limit := int64(10); n >= limit; limit *= 10 {
-		count++
-	}
-	dst = slices.Grow(dst, count)[:start+count]
-	for i, rest := len(dst)-1, uint64(n); i >= start; i, rest = i-1, rest/10 {
-		dst[i] = '0' + byte(rest%10)
-	}
-	return dst
 }
