@@ -83,7 +83,7 @@ type call struct {
 	retained bool    // the engine may still read decoded
 	layout   *layout
 	keys     keyEncoder
-	clock    clock
+	reporter reporter
 	// recent holds the schemas last named for a key and a value, while their body is held.
 	recent [2]recentSchema
 }

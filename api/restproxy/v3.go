@@ -75,13 +75,13 @@ func (c *call) produceRecords(body *api.Body, upload *cutter) (fatal *failure) {
 	}
 	c.sendEntries(body, events)
 	c.beginReply()
-	place := c.place()
+	c.reporter.begin(c.http.Param("cluster"), c.topic)
 	for i := range events {
 		if n := &c.entries[i]; n.failure != nil {
 			c.appendFailedReport(n.failure)
 		} else {
 			c.reply = append(c.reply, `{"error_code":200,`...)
-			c.reply = append(c.appendStored(c.reply, place, n), "}\r\n"...)
+			c.reply = append(c.reporter.appendStored(c.reply, n), "}\r\n"...)
 		}
 	}
 	return fatal

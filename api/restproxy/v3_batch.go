@@ -30,7 +30,7 @@ func (c *call) produceBatch() *failure {
 	c.sendEntries(body, events)
 
 	c.beginReply()
-	place := c.place()
+	c.reporter.begin(c.http.Param("cluster"), c.topic)
 	for _, list := range [...]struct {
 		opening string
 		failed  bool
@@ -45,7 +45,7 @@ func (c *call) produceBatch() *failure {
 			if list.failed {
 				c.reply = n.failure.inV3().appendFields(c.reply)
 			} else {
-				c.reply = c.appendStored(c.reply, place, n)
+				c.reply = c.reporter.appendStored(c.reply, n)
 			}
 			c.reply = append(c.reply, "},"...)
 		}

@@ -2,6 +2,7 @@ package restproxy
 
 import (
 	"bytes"
+	"slices"
 	"time"
 
 	"headgate/api"
@@ -63,7 +64,7 @@ func (s *v3Scanner) appendRecord(body *api.Body) ([]protocol.Event, *failure) {
 		return nil, refused(refusal)
 	}
 	c := s.call
-	c.entries = append(c.entries, entry{})
+	c.entries = slices.Grow(c.entries, 1)[:len(c.entries)+1] // all beyond the length is zero
 	s.record(&events[len(events)-1], &c.entries[len(events)-1])
 	return events, nil
 }
