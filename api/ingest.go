@@ -89,7 +89,11 @@ func readEvents(from *http.Request, body *Body, r *protocol.Request) (refusal *R
 		_, _ = hash.Write(body.Bytes)
 		r.BodyHash = hash.Sum64()
 	}
-	if r.Events, refusal = body.Events(isNDJSON(first(from.Header, "Content-Type"))); refusal != nil {
+	lines := isNDJSON(first(from.Header, "Content-Type"))
+	if r.Events, refusal = body.Events(lines); refusal == nil && !lines && r.OnInvalid == protocol.Skip {
+		refusal = checkApart(r.Events)
+	}
+	if refusal != nil {
 		return refusal
 	}
 	if from.Method != http.MethodDelete {
@@ -106,6 +110,18 @@ func readEvents(from *http.Request, body *Body, r *protocol.Request) (refusal *R
 	}
 	for i := range r.Events {
 		r.Events[i].Op = protocol.Delete
+	}
+	return nil
+}
+
+// checkApart refuses a record that may have swallowed those after it, which would be skipped with it.
+func checkApart(events []protocol.Event) *Refusal {
+	for i := range events {
+		if data := events[i].Data; jsonscan.LeavesStringOpen(data) {
+			refusal := refuse(codeMalformedJSON, "the body cannot be split into records: a string is not closed, and the record has %v", jsonscan.Check(data))
+			refusal.Record = new(i)
+			return refusal
+		}
 	}
 	return nil
 }

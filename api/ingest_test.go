@@ -28,11 +28,13 @@ func TestBodiesAreSplitIntoRecords(t *testing.T) {
 	for _, empty := range []string{"", " \n", "[]"} {
 		s.do("POST /v1/ingest/orders", empty).fails(400, "empty_body", "no records")
 	}
+	open := s.do("POST /v1/ingest/orders?on_invalid=skip", `[{"a":"\""},{"a":"x},{"b":1},{}]`).fails(400, "malformed_json", "not closed").report()
+	require.Equal(t, new(1), open.Errors[0].Record)
 	report := s.do("POST /v1/ingest/orders", "{}\n{\"a\":").fails(400, "malformed_json", "line 2").report()
 	require.Equal(t, protocol.Refused, report.Outcome)
 	require.Equal(t, 1, *report.Errors[0].Record)
 	require.Len(t, s.engine.submitted, 3)
-	require.Len(t, s.engine.refused, 4)
+	require.Len(t, s.engine.refused, 5)
 }
 
 func TestHeadersAndParametersSayTheSame(t *testing.T) {

@@ -50,6 +50,15 @@ func TestSplit(t *testing.T) {
 	}
 }
 
+func TestLeavesStringOpen(t *testing.T) {
+	for record, open := range map[string]bool{
+		``: false, `{"a":"\""}`: false, `{"a":"\\"}`: false, `{"a":"\\\"",}`: false,
+		`{"a":"x},{"b":1}`: true, `{"a":"\"}`: true, `"\`: true, `"\"`: true,
+	} {
+		require.Equal(t, open, jsonscan.LeavesStringOpen([]byte(record)), record)
+	}
+}
+
 // Strings made only of what could mislead the search for a value's end.
 func TestSkipIsNotMisledByStrings(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))

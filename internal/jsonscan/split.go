@@ -30,6 +30,18 @@ func Split(body []byte, lines bool, visit func(record []byte)) error {
 	return nil
 }
 
+// LeavesStringOpen reports whether a record's quotes do not pair. Then [Split] may have taken the
+// records after it for a part of it.
+func LeavesStringOpen(record []byte) bool {
+	quotes := bytes.Count(record, []byte(`"`))
+	for i := after(record, -1, '\\'); i < len(record)-1; i = after(record, i+1, '\\') {
+		if record[i+1] == '"' {
+			quotes--
+		}
+	}
+	return quotes%2 == 1
+}
+
 func splitLines(body []byte, visit func([]byte)) {
 	for i := Space(body, 0); i < len(body); i = Space(body, i) {
 		end := len(body)
