@@ -84,9 +84,11 @@ func (c *cutter) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-// nesting follows a value that comes in pieces, looking at each byte once.
+// nesting follows a value that comes in pieces, looking at each byte once. Like [jsonscan.Skip],
+// it counts only brackets of the kind that opened the value.
 type nesting struct {
 	depth           int
+	opener          byte
 	quoted, escaped bool
 	inside          bool // the value has begun and not ended
 }
@@ -112,14 +114,17 @@ func (n *nesting) advance(text []byte) int {
 			n.quoted = !n.quoted
 		case n.quoted:
 			continue
-		case b == '{' || b == '[':
+		case n.depth == 0 && (b == '{' || b == '['):
+			n.depth, n.opener = 1, b
+		case n.depth == 0 && (b == '}' || b == ']'):
+		case n.depth > 0 && b == n.opener:
 			n.depth++
-		case b == '}' || b == ']':
+		case n.depth > 0 && b == n.opener+2: // [ ] and { }
 			n.depth--
 		default:
 			continue
 		}
-		if n.depth <= 0 && !n.quoted {
+		if n.depth == 0 && !n.quoted {
 			n.inside = false
 			return i + 1
 		}

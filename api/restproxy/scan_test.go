@@ -105,6 +105,14 @@ func FuzzCutter(f *testing.F) {
 	})
 }
 
+func TestNestingEndsAValueWhereTheScannerDoes(t *testing.T) {
+	for _, value := range []string{`{"a":1]}`, `{"a":[1}`, `[{]`, `[}]`, `{"a":[{"}":"\\"}]}`, `"]"`} {
+		text := []byte(value + `{}[]`)
+		require.Equal(t, len(value), jsonscan.Skip(text, 0), value)
+		require.Equal(t, len(value), new(nesting).advance(text), value)
+	}
+}
+
 func valuesInARow(text []byte) bool {
 	for decoder := json.NewDecoder(bytes.NewReader(text)); ; {
 		if err := decoder.Decode(new(json.RawMessage)); err != nil {
