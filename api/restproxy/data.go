@@ -172,5 +172,11 @@ func (c *call) tombstoneForm() form {
 	if has, err := c.Registry.Has(c.http.Request.Context(), c.topic+"-value"); has || err != nil {
 		return form{format: protocol.Avro}
 	}
+	m := &c.caller.NewRequest(c.topic).Metadata
+	if slices.ContainsFunc(c.door.Engine().Ingestors(), func(in protocol.IngestorInfo) bool {
+		return in.Schema != "" && in.Format == nil && !in.AllowUnchecked && in.IsRequired() && in.Match.Matches(m)
+	}) {
+		return form{format: protocol.Avro}
+	}
 	return form{format: protocol.Binary}
 }

@@ -21,6 +21,7 @@ func (c *call) sendEntries(body *api.Body, events []protocol.Event) {
 		shared   form
 		halt     *failure
 		recorded bool
+		bare     *form // of tombstones, found at the first
 	)
 	flush := func() {
 		if len(run) > 0 {
@@ -45,7 +46,10 @@ func (c *call) sendEntries(body *api.Body, events []protocol.Event) {
 		n.time, n.keySize = e.Time, int32(len(e.Key))
 		value := n.forms[valueSide]
 		if e.Op == protocol.Delete {
-			if value = c.tombstoneForm(); len(run) > 0 && (shared.schema != nil || shared.format != protocol.Avro && value.format != protocol.Avro) {
+			if bare == nil {
+				bare = new(c.tombstoneForm())
+			}
+			if value = *bare; len(run) > 0 && (shared.schema != nil || shared.format != protocol.Avro && value.format != protocol.Avro) {
 				value = shared
 			}
 		}

@@ -49,6 +49,9 @@ func TestV3Produces(t *testing.T) {
 		name: "an ingestor's own schema", path: records("own"), body: `{"value":{"data":{"id":1}}}`, status: 200,
 		reply: reports(written(0, avro("value", "orders-value", 2, 2, 7))), wrote: []string{`-=\x00\x00\x00\x00\x02\x02\x02`},
 	}, {
+		name: "a tombstone under an ingestor's own schema", path: records("own"), body: `{"key":{"type":"STRING","data":"k"}}`, status: 200,
+		reply: reports(written(1, `,"key":{"type":"STRING","size":1}`)), wrote: []string{`k=-`},
+	}, {
 		name: "bad records leave their neighbours alone", path: records("orders"), status: 200,
 		body:  `{"value":{"data":{"id":1}}}{"value":{"data":{"id":"x"}}}{"nonsense":1}{"value":{"data":{"id":2}}}{"value":{"type":"JSON","data":1}}{"key":{"type":"STRING","data":"k"}}`,
 		reply: reports(written(5, ",…"), failed(400, "Bad Request: id: "), failed(400, "nonsense"), written(6, ",…"), failed(422, "allow_unchecked"), written(7, ",…")),
