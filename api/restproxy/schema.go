@@ -117,9 +117,12 @@ func (c *call) schemaInSubject(ctx context.Context, s side, choice *schemaChoice
 	if f != nil {
 		return nil, f
 	}
-	if choice.version != 0 {
+	switch {
+	case choice.version != 0:
 		name += "@" + strconv.Itoa(int(choice.version))
-	} else if s == valueSide && choice.subject == nil {
+	case choice.subject != nil:
+		name += "@latest" // or an @ of the sender's would name a subject other than the one checked
+	case s == valueSide:
 		if has, _ := c.Registry.Has(ctx, name); !has { // the engine reports an outage
 			return nil, nil
 		}

@@ -14,7 +14,7 @@ func TestTokens(t *testing.T) {
 	s := serve(t, `
 tokens:
   - {name: admin, token: `+admin+`, can: [admin]}
-  - {name: sender, token: `+sender+`, can: [ingest], streams: [orders], defaults: {on_invalid: skip, envelope: data-event}}
+  - {name: sender, token: `+sender+`, can: [ingest], streams: [orders, "*test"], defaults: {on_invalid: skip, envelope: data-event}}
   - {name: deleter, token: `+deleter+`, can: [delete]}
   - {name: reader, token: `+reader+`, can: [read]}
   - {name: hasty, token: `+hasty+`, can: [ingest], rate: 0.001, burst: 1}
@@ -57,6 +57,11 @@ tokens:
 			name: "a hidden schema keeps its name", path: records("orders"), token: sender, status: 200,
 			body:  `{"value":{"subject_name_strategy":"RECORD_NAME","schema_id":2,"data":{"k":1}}}`,
 			reply: reports(failed(422, "not a version of any subject that the token may use")),
+		},
+		{
+			name: "a subject's name holds no version", path: records("orders"), token: sender, status: 200,
+			body:  `{"key":{"subject":"secrets-value@latest","data":{"k":1}},"value":{"data":{"id":1}}}`,
+			reply: reports(failed(422, `\"secrets-value@latest\" has no schema`)),
 		},
 		{name: "a list is bounded", path: "/topics", token: sender, status: 200, reply: `["orders"]`},
 		{name: "a whole list", path: "/topics", token: reader, status: 200, reply: `["orders","other","secrets"]`},
