@@ -32,7 +32,7 @@ func (c *call) clustersURL() string {
 		scheme = "https://"
 	}
 	prefix, _, _ := strings.Cut(c.http.FullPath(), "/:")
-	return scheme + r.Host + prefix
+	return scheme + r.Host + strings.TrimSuffix(prefix, "/")
 }
 
 func (c *call) clusterResource(id string) resource {

@@ -44,21 +44,26 @@ type proxy struct {
 func Mount(door *api.Door, config Config) {
 	p := &proxy{Config: config, door: door}
 	router := door.Router()
-	router.POST("/topics/:topic", p.serve(v2Type, (*call).produceV2))
-	router.POST("/topics/:topic/partitions/:partition", p.serve(v2Type, (*call).produceV2))
+	route := func(method, path string, mediaType []string, handle func(*call) *failure) {
+		for _, end := range []string{"", "/"} { // the REST Proxy takes both
+			router.Handle(method, path+end, p.serve(mediaType, handle))
+		}
+	}
+	route(http.MethodPost, "/topics/:topic", v2Type, (*call).produceV2)
+	route(http.MethodPost, "/topics/:topic/partitions/:partition", v2Type, (*call).produceV2)
 	for path, list := range listingsV2 {
-		router.GET(path, p.serve(v2Type, list.serve))
+		route(http.MethodGet, path, v2Type, list.serve)
 	}
 	for _, prefix := range []string{"/topics", "/brokers", "/consumers"} {
 		door.ShapeErrors(prefix, shape(v2Type))
 	}
 
 	for _, prefix := range []string{"/v3", "/kafka/v3"} { // Confluent Cloud and Server use the second
-		clusters := router.Group(prefix + "/clusters")
-		clusters.POST("/:cluster/topics/:topic/records", p.serve(v3Type, (*call).produceV3))
-		clusters.POST(`/:cluster/topics/:topic/records\:batch`, p.serve(v3Type, (*call).produceBatch))
+		clusters := prefix + "/clusters"
+		route(http.MethodPost, clusters+"/:cluster/topics/:topic/records", v3Type, (*call).produceV3)
+		route(http.MethodPost, clusters+`/:cluster/topics/:topic/records\:batch`, v3Type, (*call).produceBatch)
 		for path, list := range listingsV3 {
-			clusters.GET(path, p.serve(v3Type, list.serve))
+			route(http.MethodGet, clusters+path, v3Type, list.serve)
 		}
 		door.ShapeErrors(prefix+"/", shape(v3Type))
 	}

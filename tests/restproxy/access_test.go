@@ -99,6 +99,8 @@ func TestListingsWithoutKafka(t *testing.T) {
 			reply: `{"data":[{…"cluster_id":"headgate",…"topics":{"related":"` + s.url + `/kafka/v3/clusters/headgate/topics"}}],` +
 				`"kind":"KafkaClusterList","metadata":{"next":null,"self":"` + s.url + `/kafka/v3/clusters"}}`,
 		},
+		{name: "a slash at the end", path: "/topics/", status: 200, reply: `["orders"]`},
+		{name: "clusters with a slash", path: "/v3/clusters/", status: 200, reply: `{…"self":"` + s.url + `/v3/clusters"}}`},
 		{name: "cluster", path: "/v3/clusters/c1", status: 200, reply: `{…"cluster_id":"c1",…"kind":"KafkaCluster",…}`},
 		{name: "topics", path: "/v3/clusters/c1/topics", status: 200, reply: `{"data":[{…"partitions_count":1,"replication_factor":1,"topic_name":"orders"}],"kind":"KafkaTopicList",…}`},
 		{name: "v3 topic", path: topic, status: 200, reply: `{…"kind":"KafkaTopic","metadata":{"resource_name":"crn:///kafka=c1/topic=orders","self":"` + s.url + topic + `"},…}`},

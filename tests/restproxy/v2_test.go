@@ -13,6 +13,7 @@ func TestV2Produces(t *testing.T) {
 ingestors:
   - {name: open, match: {stream: open}, allow_unchecked: true}
   - {name: reshape, match: {stream: reshaped}, format: json, steps: [{split: data}, {filter: data > 0}]}
+  - {name: own, match: {stream: own}, schema: orders-value}
   - {name: typed, match: {stream: typed}, format: avro, schema: orders-value}
 `)
 	order, key := quote(orderSchema), quote(keySchema)
@@ -51,6 +52,12 @@ ingestors:
 	}, {
 		name: "a tombstone needs no schema", path: "/topics/plain", mediaType: jsonV2, body: `{"records":[{"key":1,"value":null}]}`,
 		status: 200, reply: offsets("null", "null", 7), wrote: []string{`1=-`},
+	}, {
+		name: "a tombstone under an ingestor's own schema", path: "/topics/own", mediaType: binaryV2, body: `{"records":[{"key":"aw=="}]}`,
+		status: 200, reply: offsets("null", "null", 0), wrote: []string{`k=-`},
+	}, {
+		name: "a path may end in a slash", path: "/topics/slash/", mediaType: jsonV2, body: `{"records":[{"value":1}]}`,
+		status: 200, reply: offsets("null", "null", 0), wrote: []string{`-=1`},
 	}, {
 		name: "offsets follow records through steps", path: "/topics/reshaped", mediaType: jsonV2, body: `{"records":[{"value":[1,2]},{"value":[0]},{"value":[3]}]}`,
 		status: 200, reply: offsets("null", "null", 0, -1, 2), wrote: []string{`-=1`, `-=2`, `-=3`},
