@@ -14,7 +14,7 @@ func TestTokens(t *testing.T) {
 	s := serve(t, `
 tokens:
   - {name: admin, token: `+admin+`, can: [admin]}
-  - {name: sender, token: `+sender+`, can: [ingest], streams: [orders], defaults: {on_invalid: skip, envelope: data-event}}
+  - {name: sender, token: `+sender+`, can: [ingest], streams: [orders, "*test"], defaults: {on_invalid: skip, envelope: data-event}}
   - {name: deleter, token: `+deleter+`, can: [delete]}
   - {name: reader, token: `+reader+`, can: [read]}
   - {name: hasty, token: `+hasty+`, can: [ingest], rate: 0.001, burst: 1}
@@ -58,6 +58,11 @@ tokens:
 			body:  `{"value":{"subject_name_strategy":"RECORD_NAME","schema_id":2,"data":{"k":1}}}`,
 			reply: reports(failed(422, "not a version of any subject that the token may use")),
 		},
+		{
+			name: "a subject's name holds no version", path: records("orders"), token: sender, status: 200,
+			body:  `{"key":{"subject":"secrets-value@latest","data":{"k":1}},"value":{"data":{"id":1}}}`,
+			reply: reports(failed(422, `\"secrets-value@latest\" has no schema`)),
+		},
 		{name: "a list is bounded", path: "/topics", token: sender, status: 200, reply: `["orders"]`},
 		{name: "a whole list", path: "/topics", token: reader, status: 200, reply: `["orders","other","secrets"]`},
 		{name: "a hidden topic", path: "/v3/clusters/c1/topics/secrets", token: sender, status: 403, reply: failed(40301, "may not use")},
@@ -94,6 +99,8 @@ func TestListingsWithoutKafka(t *testing.T) {
 			reply: `{"data":[{…"cluster_id":"headgate",…"topics":{"related":"` + s.url + `/kafka/v3/clusters/headgate/topics"}}],` +
 				`"kind":"KafkaClusterList","metadata":{"next":null,"self":"` + s.url + `/kafka/v3/clusters"}}`,
 		},
+		{name: "a slash at the end", path: "/topics/", status: 200, reply: `["orders"]`},
+		{name: "clusters with a slash", path: "/v3/clusters/", status: 200, reply: `{…"self":"` + s.url + `/v3/clusters"}}`},
 		{name: "cluster", path: "/v3/clusters/c1", status: 200, reply: `{…"cluster_id":"c1",…"kind":"KafkaCluster",…}`},
 		{name: "topics", path: "/v3/clusters/c1/topics", status: 200, reply: `{"data":[{…"partitions_count":1,"replication_factor":1,"topic_name":"orders"}],"kind":"KafkaTopicList",…}`},
 		{name: "v3 topic", path: topic, status: 200, reply: `{…"kind":"KafkaTopic","metadata":{"resource_name":"crn:///kafka=c1/topic=orders","self":"` + s.url + topic + `"},…}`},
