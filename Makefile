@@ -19,7 +19,7 @@ RIG := go run ./tests/rig/cmd/rig
 export GOFLAGS := $(shell go env GOFLAGS) -tags=nomsgpack,pebblegozstd
 # The race detector needs a C compiler. SQLite's translated C would take minutes longer with it. No
 # package that uses generics may be left out, since the linker shares their code with the rest.
-RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race '-gcflags=modernc.org/sqlite/lib=-race=false -d=checkptr=0 -dwarf=false')
+RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race '-gcflags=modernc.org/sqlite/lib=-race=false -d=checkptr=0 -dwarf=false -l')
 
 # The files of one kind that git tracks or would track.
 sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
@@ -44,8 +44,9 @@ dist: ## Build archives, .deb packages and checksums in dist/; needs dpkg-deb (V
 	GOFLAGS="$$GOFLAGS -trimpath" deploy/dist.sh '$(VERSION)' dist $(PLATFORMS)
 
 # Never from the test cache: it cannot see the binary and servers that tests start. Lint runs vet.
+# A GOGC is for the compiler alone, since tests measure memory under the server's own setting.
 test: ## Run the tests; those that need a missing server are skipped (PKGS)
-	GORACE=atexit_sleep_ms=0 go test $(RACE) -vet=off -p $(PARALLEL) -count=1 -shuffle=on $(PKGS)
+	GORACE=atexit_sleep_ms=0 go test $(RACE) -exec 'env -u GOGC' -vet=off -p $(PARALLEL) -count=1 -shuffle=on $(PKGS)
 
 lint: lint-go $(if $(filter ./...,$(PKGS)),lint-shell lint-python lint-java lint-js) ## Lint every language, or the Go in PKGS
 

@@ -163,7 +163,8 @@ func TestOutageJournalsWhatIsInDoubtAndRefusesTheRest(t *testing.T) {
 
 func TestManyBacklogsShareTheMemoryAfterARestart(t *testing.T) {
 	const backlogs, entries, entrySize = 32, 12, 250 << 10
-	fs, s := vfs.NewMem(), newStage()
+	t.Chdir(t.TempDir()) // under the race detector, so much takes far longer in memory
+	fs, s := vfs.Default, newStage()
 	s.down.Store(true)
 	r := startJournal(t, fs, s)
 	for n := range backlogs {

@@ -103,10 +103,12 @@ func TestKillsDoNotChangeTheSessions(t *testing.T) {
 	}
 	require.Positive(t, letters(unbroken))
 	require.Equal(t, letters(unbroken), letters(killed))
-	require.Len(t, stored(t, killed, "visits"), events-letters(unbroken))
 	for _, stream := range []string{"visits", "sessions"} {
 		want, got := stored(t, unbroken, stream), stored(t, killed, stream)
 		require.Equal(t, len(want), len(got), stream)
+		if stream == "visits" {
+			require.Equal(t, events-letters(unbroken), len(got))
+		}
 		for i := range want {
 			require.Equal(t, want[i], got[i], "%s, record %d", stream, i)
 		}
