@@ -3,6 +3,7 @@ package restproxy
 import (
 	"bytes"
 	"net/http"
+	"slices"
 	"unicode/utf8"
 
 	"headgate/api"
@@ -31,29 +32,28 @@ func (c *call) produceBatch() *failure {
 
 	c.beginReply()
 	c.reporter.begin(c.http.Param("cluster"), c.topic)
-	for _, list := range [...]struct {
-		opening string
-		failed  bool
-	}{{`{"successes":[`, false}, {`],"failures":[`, true}} {
-		c.reply = append(c.reply, list.opening...)
-		for i := range events {
-			n := &c.entries[i]
-			if list.failed != (n.failure != nil) {
-				continue
-			}
-			c.reply = append(append(append(c.reply, `{"id":`...), n.id...), ',')
-			if list.failed {
-				c.reply = n.failure.inV3().appendFields(c.reply)
-			} else {
-				c.reply = c.reporter.appendStored(c.reply, n)
-			}
-			c.reply = append(c.reply, "},"...)
-		}
-		c.reply = bytes.TrimSuffix(c.reply, []byte(","))
-	}
+	c.reply = c.appendReports(append(c.reply, `{"successes":[`...), false)
+	c.reply = c.appendReports(append(c.reply, `],"failures":[`...), true)
 	c.reply = append(c.reply, "]}"...)
 	c.answer(http.StatusMultiStatus)
 	return nil
+}
+
+// appendReports lists the entries that have failed, or the others.
+func (c *call) appendReports(dst []byte, failed bool) []byte {
+	for i := range c.entries {
+		n := &c.entries[i]
+		if failed != (n.failure != nil) {
+			continue
+		}
+		if dst = append(append(append(dst, `{"id":`...), n.id...), ','); failed {
+			dst = n.failure.inV3().appendFields(dst)
+		} else {
+			dst = c.reporter.appendStored(dst, n)
+		}
+		dst = append(dst, "},"...)
+	}
+	return bytes.TrimSuffix(dst, []byte(","))
 }
 
 func (c *call) scanBatch(body *api.Body) (events []protocol.Event, f *failure) {
@@ -65,7 +65,9 @@ func (c *call) scanBatch(body *api.Body) (events []protocol.Event, f *failure) {
 			s.fail(f)
 			s.data()
 		} else if last := len(events) - 1; c.entries[last].failure == nil {
-			c.entries[last].failure = c.translateV3(&events[last], &c.entries[last], &s)
+			if fault := c.translateV3(&events[last], &c.entries[last], &s); fault != nil {
+				c.entries[last].failure = fault
+			}
 		}
 	}
 	if s.next() {
@@ -86,7 +88,9 @@ func checkIDs(entries []entry) *failure {
 	for i := range entries {
 		var id []byte
 		if text := entries[i].id; text != nil && text[0] == '"' {
-			id = unquote(text)
+			if id = text[1 : len(text)-1]; slices.Contains(id, '\\') { // quicker than unquote on a few bytes
+				id = unquote(text)
+			}
 		}
 		if len(id) == 0 || len(id) > maxEntryID && utf8.RuneCount(id) > maxEntryID {
 			return malformedf(invalidBatch, "an entry's id must be a string of 1 to %d characters", maxEntryID).at(i)

@@ -103,8 +103,10 @@ func (c *call) translateV3(e *protocol.Event, n *entry, s *v3Scanner) (f *failur
 		}
 	}
 	n.layout = s.layout
-	if f := c.setKey(e, n.forms[keySide], operands[keySide].data); f != nil {
-		return f
+	if key := operands[keySide].data; key != nil {
+		if f := c.setKey(e, n.forms[keySide], key); f != nil {
+			return f
+		}
 	}
 	value := &operands[valueSide]
 	if f := c.setValue(e, n.forms[valueSide], value.given, value.data); f != nil {

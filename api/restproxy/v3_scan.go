@@ -64,7 +64,10 @@ func (s *v3Scanner) appendRecord(body *api.Body) ([]protocol.Event, *failure) {
 		return nil, refused(refusal)
 	}
 	c := s.call
-	c.entries = slices.Grow(c.entries, 1)[:len(c.entries)+1] // all beyond the length is zero
+	if len(c.entries) == cap(c.entries) {
+		c.entries = slices.Grow(c.entries, 1)
+	}
+	c.entries = c.entries[:len(c.entries)+1] // all beyond the length is zero
 	s.record(&events[len(events)-1], &c.entries[len(events)-1])
 	return events, nil
 }

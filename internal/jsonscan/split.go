@@ -126,6 +126,9 @@ func closing(b []byte, i int) int {
 
 // after returns the place of the first c after b[i], or len(b).
 func after(b []byte, i int, c byte) int {
+	if At(b, i+1) == c { // as closing brackets often are
+		return i + 1
+	}
 	if n := bytes.IndexByte(b[i+1:], c); n >= 0 {
 		return i + 1 + n
 	}
