@@ -26,7 +26,7 @@ func bomb(t *testing.T, compress func(io.Writer) io.WriteCloser) string {
 }
 
 // Each body is about as large as the default limits let it be. The cap on time is on the server's
-// CPU, and grows on a machine that is slow even at a body of valid records.
+// CPU, which a busy machine does not stretch.
 func TestHostileBodies(t *testing.T) {
 	t.Parallel()
 	const room, mostRecords, cpuCap = 16<<20 - 100, 250_000, 5.0
@@ -51,8 +51,7 @@ func TestHostileBodies(t *testing.T) {
 	long := strings.Repeat("x", 8000)
 
 	s, l := serve(t, "", "a", "hostile"), newLedger("a", mix{})
-	const ordinary = "the most records"
-	cpus := map[string]float64{}
+	var mostCPU float64
 	for _, c := range []struct {
 		name, encoding, query string
 		body                  func() string
@@ -69,7 +68,7 @@ func TestHostileBodies(t *testing.T) {
 		{"long metadata on each dead letter", "", "&on_invalid=skip&meta.m=" + long, text("{}\n", mostRecords), []int{413}},
 		{"long key on each record", "", "&ack=persisted&key=" + long, text(`{"n":1,"k":"","pad":""}`, mostRecords), []int{413}},
 		{"only broken envelopes", "", "&envelope=event", text("[]\n{}\n", mostRecords/2), []int{422}},
-		{ordinary, "", "&key_path=k", text(`{"n":1,"k":"key","pad":"abcdefghijklmnopqrstuvwxyz0123456789"}`, mostRecords), []int{200}},
+		{"the most records", "", "&key_path=k", text(`{"n":1,"k":"key","pad":"abcdefghijklmnopqrstuvwxyz0123456789"}`, mostRecords), []int{200}},
 		{"endless number", "", "", fill(`{"k":"","pad":"","n":`, "9", "}"), []int{422}},
 		{"endless fraction", "", "", fill(`{"k":"","pad":"","n":1.`, "0", "1}"), []int{422}},
 		{"huge exponent", "", "", text(`{"k":"","pad":"","n":1e999999999}`, mostRecords), []int{422}},
@@ -91,14 +90,9 @@ func TestHostileBodies(t *testing.T) {
 		cpu := s.metric(t, "process_cpu_seconds_total") - before
 		t.Logf("%s: %d after %.2f s of CPU; %d MB resident so far", c.name, r.status, cpu, s.peakMemory(t)/1e6)
 		require.Contains(t, c.statuses, r.status, "%s: %.300v", c.name, fmt.Sprint(r.Errors))
+		require.Less(t, cpu, cpuCap, c.name)
 		require.Less(t, r.length, 64<<10, "%s: the reply is too long", c.name)
 		require.True(t, l.send(t.Context(), s.postPatiently, l.pack(protocol.Persisted, "x")), "after %s", c.name)
-		cpus[c.name] = cpu
-	}
-	require.Less(t, cpus[ordinary], cpuCap)
-	var mostCPU float64
-	for name, cpu := range cpus {
-		require.Less(t, cpu, max(cpuCap, 20*cpus[ordinary]), name)
 		mostCPU = max(mostCPU, cpu)
 	}
 	t.Logf("at most %.2f s of CPU for a body, and %d MB resident", mostCPU, s.peakMemory(t)/1e6)
